@@ -5,7 +5,6 @@ bridgesampling and jsonlite, and the method morphz needs that package from PyPI.
 """
 
 import argparse
-import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import arviz_evidence as aze
 from arviz_evidence.arrays import Array
+from benchmarks.costs import timed
 from benchmarks.exact import Posterior
 from benchmarks.nuts import sample_nuts
 from benchmarks.peers import run_bridgesampling, run_morphz
@@ -41,12 +41,13 @@ def make_draws(problem: Posterior, kind: str, repeats: int, cache: Path | None) 
 
 
 def timed_run(data: object, seed: int, **options: Any) -> dict[str, object]:
-    start = time.process_time()
-    result = aze.evidence(data, max_evals=8000, random_seed=seed, progressbar=False, **options)
+    result, seconds = timed(
+        aze.evidence, data, max_evals=8000, random_seed=seed, progressbar=False, **options
+    )
     return {
         "log_z": result.log_z,
         "mcse": result.mcse,
-        "seconds": time.process_time() - start,
+        "seconds": seconds,
         "problems": " ".join(found.code for found in result.problems),
     }
 

@@ -6,8 +6,6 @@ Run ``python -m benchmarks.convergence [speed] [alarms]``. The first needs Rscri
 import argparse
 import subprocess
 import tempfile
-import time
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,6 +18,7 @@ from scipy import special
 
 import arviz_evidence as aze
 from arviz_evidence.arrays import Array
+from benchmarks.costs import peak_bytes, timed
 from benchmarks.exact import Noise
 
 # The slow peers take one parameter at a time, so they are timed on this many and scaled up.
@@ -42,19 +41,13 @@ def seconds(function: Callable, data: xr.Dataset) -> float:
     """Return the least CPU time of up to five calls, stopping once three seconds are spent."""
     times: list[float] = []
     while len(times) < 5 and sum(times) < 3:
-        start = time.process_time()
-        function(data)
-        times.append(time.process_time() - start)
+        times.append(timed(function, data)[1])
     return min(times)
 
 
 def extra_memory(function: Callable, data: xr.Dataset) -> float:
     """Return the peak of memory allocated during a call, over the size of the input."""
-    tracemalloc.start()
-    function(data)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / data.nbytes
+    return peak_bytes(function, data) / data.nbytes
 
 
 def coda_geweke(values: Array) -> tuple[float, Array]:

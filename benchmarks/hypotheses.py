@@ -7,7 +7,6 @@ data are read from the folder that ARVIZ_EVIDENCE_REFERENCE names.
 import argparse
 import itertools
 import os
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from scipy import stats
 
 import arviz_evidence as aze
 from benchmarks import nulls
+from benchmarks.costs import timed
 
 SHAPES = {"normal": nulls.normal_posterior, "skewed": nulls.skewed_posterior}
 PRIORS = {"normal": stats.norm(0, 1), "Cauchy": stats.cauchy(0, 0.707)}
@@ -38,11 +38,6 @@ MODELS = {
 
 def rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
-
-
-def timed(function, *args, **kwargs):
-    start = time.process_time()
-    return function(*args, **kwargs), time.process_time() - start
 
 
 def log_bf_of_arviz(posterior, prior, null):

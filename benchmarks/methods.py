@@ -7,7 +7,6 @@ are not marked unreliable. The tests use the same harness.
 """
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -19,6 +18,7 @@ import pandas as pd
 import arviz_evidence as aze
 from arviz_evidence.api import fit_unnormalized
 from arviz_evidence.estimators.methods import METHODS
+from benchmarks.costs import timed
 from benchmarks.problems import PROBLEMS
 from benchmarks.small_models import Model, NormalGibbs, linear, proportions, rates
 
@@ -106,10 +106,9 @@ def run_trials(method: str, cases: Iterable[str], seeds: Iterable[int]) -> pd.Da
                 run, truth = trial
             else:
                 continue
-            started = time.process_time()
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", aze.EvidenceWarning)
-                result = run()
+                result, seconds = timed(run)
             rows.append(
                 {
                     "method": method,
@@ -120,7 +119,7 @@ def run_trials(method: str, cases: Iterable[str], seeds: Iterable[int]) -> pd.Da
                     "reliable": result.reliable,
                     "problems": " ".join(problem.code for problem in result.problems),
                     "n_evals": result.n_evals,
-                    "seconds": time.process_time() - started,
+                    "seconds": seconds,
                 }
             )
     return pd.DataFrame(rows)

@@ -9,11 +9,11 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+
+from benchmarks.costs import timed
 
 CASES = [
     "eight_schools/pymc",
@@ -25,12 +25,6 @@ CASES = [
 ]
 FORMULAS = {"bambi_small": "log_radon ~ floor", "bambi_large": "log_radon ~ floor + (1|county)"}
 SETTINGS = {"chains": 4, "cores": 1, "random_seed": 0, "progressbar": False}
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    """Return a result and its CPU seconds, those of any compiler included."""
-    start = sum(os.times()[:4])
-    return work(), sum(os.times()[:4]) - start
 
 
 def read(name: str) -> pd.DataFrame:

@@ -2,9 +2,9 @@
 
 import argparse
 import resource
-import time
 
 import arviz_evidence as aze
+from benchmarks.costs import timed
 from benchmarks.models import hierarchy
 
 
@@ -17,8 +17,8 @@ def main() -> None:
     problem = hierarchy(options.groups, centred=True)
     draws = problem.draws(seed=0, length=options.length)
     gradient = problem.gradient if options.gradient else None
-    start = time.process_time()
-    result = aze.evidence(
+    result, seconds = timed(
+        aze.evidence,
         draws,
         problem.log_density,
         vectorized=True,
@@ -26,7 +26,6 @@ def main() -> None:
         random_seed=0,
         progressbar=False,
     )
-    seconds = time.process_time() - start
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     print(result)
     print(f"error {result.log_z - problem.log_z:.4f}, {seconds:.1f} s, {megabytes:.0f} MB")

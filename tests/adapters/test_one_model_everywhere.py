@@ -12,7 +12,7 @@ from benchmarks import libraries
 
 
 def fit_stan(name, y):
-    return libraries.fit_stan(y, compile_model(name))
+    return libraries.fit_stan(y, model=compile_model(name))
 
 
 @pytest.mark.slow
@@ -29,6 +29,6 @@ def fit_stan(name, y):
 )
 def test_each_library_gives_the_exact_evidence(fit):
     y = libraries.simulate(8)
-    result = aze.evidence(fit(y)(), random_seed=0)
+    result = aze.evidence(fit(y).target(), random_seed=0)
     assert_right(result, libraries.exact_log_z(y))
     assert result.data_fingerprint == (None if fit is libraries.fit_emcee else fingerprint([y]))

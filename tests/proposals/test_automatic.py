@@ -13,7 +13,7 @@ from arviz_evidence.proposals.mixture import find_modes
 from arviz_evidence.proposals.sobol import SobolSets
 from arviz_evidence.proposals.triangular.noise import N_ROLES, Noise, from_noise
 from arviz_evidence.proposals.triangular.ordering import choose_order
-from arviz_evidence.proposals.triangular.starts import linear_start, principal_start
+from arviz_evidence.proposals.triangular.starts import arrange, linear_start, principal_start
 from arviz_evidence.proposals.triangular.sweep import fit_conditionals
 from benchmarks import models, shapes
 from benchmarks.problems import PROBLEMS
@@ -54,12 +54,12 @@ def test_principal_axes_are_tried_only_where_a_hub_squeezes_a_few_directions():
     def start(problem):
         rows = problem.draws(seed=0).values.reshape(-1, problem.size)
         training = Training(rows, problem.log_density(rows))
-        return principal_start(training, effective=2000), training
+        return principal_start(training, arrange(rows, effective=2000)), training
 
     assert start(models.hierarchy(20, centred=True))[0] is None
     principal, training = start(models.time_series(25, centred=False))
     losses = []
-    for each in (principal, linear_start(training, effective=2000)):
+    for each in (principal, linear_start(training, arrange(training.points, effective=2000))):
         fitted = fit_conditionals(each, training, correlation_time=2)
         losses.append(misfit(training.values - fitted.log_density(training.points)))
     assert losses[0] < 0.85 * losses[1]

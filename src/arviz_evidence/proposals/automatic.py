@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from operator import attrgetter, itemgetter
 
 import numpy as np
@@ -17,7 +16,12 @@ from arviz_evidence.proposals.mixture import Mixture, find_modes
 from arviz_evidence.proposals.normal import fit_normal
 from arviz_evidence.proposals.triangular.density import TriangularMap
 from arviz_evidence.proposals.triangular.refit import Refit
-from arviz_evidence.proposals.triangular.starts import linear_start, principal_start, student_start
+from arviz_evidence.proposals.triangular.starts import (
+    arrange,
+    linear_start,
+    principal_start,
+    student_start,
+)
 from arviz_evidence.proposals.triangular.sweep import fit_conditionals
 from arviz_evidence.proposals.triangular.turning import skewed_directions
 
@@ -78,7 +82,7 @@ def _fit_one_mode(draws: Training) -> Proposal:
 
 def _fit_map(training: Training, validation: Training) -> Refit:
     """Refit the best start. Between close rivals, the first steps decide."""
-    refits = [Refit(start, training, validation) for start in _starts(training, validation)]
+    refits = list(_starts(training, validation))
     least = min(refit.loss for refit in refits)
     rivals = [refit for refit in refits if not refit.loss > _CLOSE_RIVAL * least]
     if len(rivals) > 1:
@@ -86,21 +90,25 @@ def _fit_map(training: Training, validation: Training) -> Refit:
     return min(rivals, key=attrgetter("loss")).run()
 
 
-def _starts(training: Training, validation: Training) -> Iterator[TriangularMap]:
+def _starts(training: Training, validation: Training) -> Iterator[Refit]:
     """Yield maps along the axes, along other directions, and with joint heavy tails."""
     correlation_time = _correlation_time(training.points)
     effective = len(training) / correlation_time
-    fit = partial(fit_conditionals, training=training, correlation_time=correlation_time)
-    yield (along_axes := fit(linear_start(training, effective)))
+
+    def fit(start: TriangularMap) -> Refit:
+        return Refit(fit_conditionals(start, training, correlation_time), training, validation)
+
+    arranged = arrange(training.points, effective)
+    yield (along_axes := fit(linear_start(training, arranged)))
     if 1 < training.points.shape[1] <= MOST_TURNED:
         turn = skewed_directions(training.points)
         if turn is not None:
-            yield fit(linear_start(training, effective, turn))
-    is_poor = _loss(along_axes, validation) > _WORTH_PRINCIPAL_AXES
-    if is_poor and (principal := principal_start(training, effective)):
+            yield fit(linear_start(training, arrange(training.points, effective, turn)))
+    is_poor = along_axes.loss > _WORTH_PRINCIPAL_AXES
+    if is_poor and (principal := principal_start(training, arranged)):
         yield fit(principal)
     if student := student_start(training):
-        yield student
+        yield Refit(student, training, validation)
 
 
 def _correlation_time(points: Array) -> float:

@@ -6,6 +6,8 @@ coordinate may depend on are always the first rows of the table.
 """
 
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import mul
 
 import numpy as np
 
@@ -19,7 +21,7 @@ PER_LEADER = 1 + _CURVES
 
 def _raw(values: Array) -> Array:
     squashed = values / np.sqrt(_SQUASH**2 + values * values)
-    return np.cumprod([np.ones_like(values), *[squashed] * _CURVES], axis=0)
+    return np.array(list(accumulate([squashed] * _CURVES, mul, initial=np.ones_like(values))))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The density of one coordinate given the earlier ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,15 +12,19 @@ from arviz_evidence.proposals.triangular.noise import GAIN, LOG_SCALE, MEAN, SKE
 Term = tuple[int, int, int]
 
 # By role: mean, log scale, skew, tail, three finer shapes, and gain.
-_PRIOR_SD = np.array([10, 3, 1, 0.3, 0.1, 0.1, 0.1, 0.5])
+_PRIOR_PRECISION = np.array([10, 3, 1, 0.3, 0.1, 0.1, 0.1, 0.5]) ** -2.0
+_EFFECTS = np.array([*range(GAIN), MEAN])
 
 
 @dataclass(frozen=True)
 class Conditional:
-    """Each role of the noise map is a sum of coefficients times terms."""
+    """Each role of the noise map is a sum of coefficients times terms.
+
+    ``indices`` holds the terms' roles, first atoms and second atoms, as three rows.
+    """
 
     own_atom: int
-    terms: list[Term]
+    indices: Array
     coefficients: Array
     heavy: bool = False
 
@@ -30,30 +34,35 @@ class Conditional:
     ) -> "Conditional":
         """Return a normal density whose mean is linear in the ``parents`` atoms."""
         terms = [(MEAN, 0, 0), (LOG_SCALE, 0, 0), *((MEAN, atom, 0) for atom in parents)]
-        return cls(own_atom, terms, np.concatenate([[0, log_scale], slopes]))
+        return cls(own_atom, np.array(terms).T, np.concatenate([[0, log_scale], slopes]))
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
 
     def with_terms(self, terms: list[Term]) -> "Conditional":
         """Return the same density with more terms, whose coefficients are zero."""
+        if not terms:
+            return self
         coefficients = np.concatenate([self.coefficients, np.zeros(len(terms))])
-        return replace(self, terms=self.terms + terms, coefficients=coefficients)
+        indices = np.concatenate([self.indices, np.array(terms).T], axis=1)
+        return Conditional(self.own_atom, indices, coefficients, self.heavy)
 
     def moved(self, step: Array) -> "Conditional":
-        return replace(self, coefficients=self.coefficients + step)
+        return Conditional(self.own_atom, self.indices, self.coefficients + step, self.heavy)
 
     @cached_property
-    def indices(self) -> Array:
-        """The terms' roles, first atoms and second atoms, as three rows."""
-        return np.array(self.terms).T
+    def terms(self) -> list[Term]:
+        return list(zip(*self.indices.tolist(), strict=True))
 
     @cached_property
     def effects(self) -> Array:
         """The row of the noise's sensitivities through which each term acts."""
-        return np.where(self.indices[0] == GAIN, MEAN, self.indices[0])
+        return _EFFECTS[self.indices[0]]
 
     @property
     def prior_precision(self) -> Array:
         """A weak pull of each coefficient toward zero, which keeps the shape tame."""
-        return _PRIOR_SD[self.indices[0]] ** -2.0
+        return _PRIOR_PRECISION[self.indices[0]]
 
     def roles(self, table: Array) -> tuple[Array, Array | None]:
         """Return the mean and log scale at each point, and the shape roles if any is in use."""
@@ -61,7 +70,7 @@ class Conditional:
         weights = np.zeros((GAIN + 1, len(role)), table.dtype)
         weights[role, np.arange(len(role))] = self.coefficients
         rows, shaping = regressors(self.indices, table), self.effects >= SKEW
-        placement = weights[[MEAN, LOG_SCALE, GAIN]] @ rows
+        placement = np.array([weights[which] @ rows for which in (MEAN, LOG_SCALE, GAIN)])
         if not shaping.any():
             return placement, None
         # A shape that is the same at every point needs computing at only one.

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from arviz_evidence.arrays import Array
 from arviz_evidence.proposals.triangular.atoms import PER_LEADER, Atoms
@@ -21,6 +22,7 @@ from arviz_evidence.proposals.triangular.noise import (
 # The χ² that a term needs: much if it is the best of hundreds, little if it was expected.
 THRESHOLD, THRESHOLD_IF_EXPECTED = 10.0, 2.5
 SHORTLIST, MOST_STEMS = 12, 16
+_RIDGE = 1 + 1e-4 * np.eye(N_ROLES)
 
 
 class Pull(NamedTuple):
@@ -46,15 +48,23 @@ class Quadratic(NamedTuple):
 
 def information(sensitivities: Array) -> Array:
     """Return the mean outer product of (role, point) derivatives."""
-    return (sensitivities @ sensitivities.T).astype(float) / sensitivities.shape[1]
+    # With so few rows, a matrix product takes four times as long.
+    return np.vecdot(sensitivities[:, None], sensitivities).astype(float) / sensitivities.shape[1]
+
+
+def whitener(matrix: Array) -> Array:
+    """Return the inverse of a small matrix's Cholesky factor, without NumPy's overhead."""
+    factor, failed = lapack.dpotrf(matrix, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    return lapack.dtrtri(factor, lower=True)[0]
 
 
 def expand(conditional: Conditional, table: Array, noise: Noise, pull: Pull) -> Quadratic:
     """Expand the fit to second order, taking the noise as independent of the regressors."""
     effects = conditional.effects
     rows = regressors(conditional.indices, table, noise)
-    by_role = rows @ pull.slope.T
-    gradient = by_role[np.arange(len(rows)), effects]
+    gradient = np.vecdot(rows, pull.slope[effects])
     gradient = gradient - conditional.prior_precision * conditional.coefficients
     curvature = (rows @ rows.T) * pull.curvature[effects][:, effects]
     diagonal = np.einsum("ii->i", curvature)
@@ -86,7 +96,7 @@ class Grower:
 
         thresholds = np.full(len(candidates), THRESHOLD)
         thresholds[: len(expected)] = THRESHOLD_IF_EXPECTED
-        count = len(conditional.terms)
+        count = len(conditional)
         # A gradient that a few far points make is no evidence of a term.
         pointwise = full.regressors[count:] * pull.slope[full.conditional.effects[count:]]
         unevenness = np.vecdot(pointwise, pointwise) / full.curvature.diagonal()[count:]
@@ -112,21 +122,18 @@ class Grower:
         """Rank, roughly, each *stem* (a role and at most one atom) times each leader's atom."""
         table, end = self._table, conditional.own_atom
         leaders_end = min(end, self._atoms.first(self._atoms.n_leaders))
-        ridge = 1e-4 * np.diag(np.diag(pull.curvature))
-        whiten = np.linalg.inv(np.linalg.cholesky(pull.curvature + ridge))
+        whiten = whitener(pull.curvature * _RIDGE)
         slope = whiten[[*range(N_ROLES), MEAN]].astype(table.dtype) @ pull.slope
         for moves_mean in (MEAN, GAIN):
             unit = noise.unit(moves_mean)
-            slope[moves_mean] *= unit / np.sqrt(np.mean(unit**2) + 1e-3)
+            slope[moves_mean] *= unit * (unit @ unit / len(unit) + 1e-3) ** -0.5
 
-        by_size = np.argsort(-np.abs(conditional.coefficients))
+        by_size = (-np.abs(conditional.coefficients)).argsort()[:MOST_STEMS].tolist()
         stems = [
             *((role, 0) for role in (MEAN, LOG_SCALE, SKEW, TAIL, GAIN)),
             *(
                 (role, first)
-                for role, first, second in (
-                    conditional.terms[index] for index in by_size[:MOST_STEMS]
-                )
+                for role, first, second in (conditional.terms[index] for index in by_size)
                 if role <= LOG_SCALE and first and not second
             ),
             *(
@@ -140,7 +147,7 @@ class Grower:
         scores = np.abs(np.concatenate([products.ravel(), table[leaders_end:end] @ slope[MEAN]]))
 
         terms = []
-        for index in np.argsort(-scores)[: 2 * SHORTLIST].tolist():
+        for index in (-scores).argsort()[: 2 * SHORTLIST].tolist():
             if index >= products.size:
                 terms.append((MEAN, leaders_end + index - products.size, 0))
             else:

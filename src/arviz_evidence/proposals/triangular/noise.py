@@ -18,14 +18,15 @@ GAIN = N_ROLES
 
 _KNOTS = np.array([-5, -2.6, -0.85, 0.85, 2.6, 5])[:, None]
 _WIDTH = 0.75
+_KNOT_FACTORS = np.exp(-_KNOTS / _WIDTH)
 _HEAVY_BEYOND = 1.2
 _STRAIGHT_BEYOND, _LARGEST_LOG_SCALE = 25, 25
 
 
 def _ramps(value: Array) -> tuple[Array, Array]:
     """Return a smooth ramp from each knot and its slope, each as (knot, point)."""
-    near = np.clip(value, -_STRAIGHT_BEYOND, _STRAIGHT_BEYOND)
-    growth = np.exp(near / _WIDTH) * np.exp(-_KNOTS / _WIDTH).astype(value.dtype)
+    near = value.clip(-_STRAIGHT_BEYOND, _STRAIGHT_BEYOND)
+    growth = np.exp(near / _WIDTH) * _KNOT_FACTORS.astype(value.dtype)
     total = 1 + growth
     ramps = np.log(total)
     ramps *= _WIDTH
@@ -53,7 +54,7 @@ class _Bend:
         self._patterns = _PATTERNS.astype(shape.dtype)
         linear = self._patterns @ shape
         self._root = np.sqrt(1 + linear * linear)
-        self._levels = np.where(linear > 0, linear + self._root, 1 / (self._root + np.abs(linear)))
+        self._levels = np.exp(np.arcsinh(linear))
         self._jumps = self._levels[1:] - self._levels[:-1]
 
     def _sum(self, by_knot: Array) -> Array:
@@ -87,7 +88,7 @@ def _mean(placement: Array) -> Array:
 
 
 def _scale_role(roles: Array) -> Array:
-    return np.clip(roles[LOG_SCALE], -_LARGEST_LOG_SCALE, _LARGEST_LOG_SCALE)
+    return roles[LOG_SCALE].clip(-_LARGEST_LOG_SCALE, _LARGEST_LOG_SCALE)
 
 
 class Noise:

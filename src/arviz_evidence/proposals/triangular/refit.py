@@ -6,13 +6,13 @@ The log density's values are exact, so they say far more than the positions of t
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import block_diag, coo_array, diags_array
+from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from arviz_evidence.arrays import Array
 from arviz_evidence.proposals.base import GOOD_ENOUGH, Training, misfit, robust_weights
 from arviz_evidence.proposals.triangular.density import TriangularMap, noise_log_density
-from arviz_evidence.proposals.triangular.growth import Grower, Pull, expand, information
+from arviz_evidence.proposals.triangular.growth import Grower, Pull, expand, information, whitener
 
 MOST_STEPS = 10
 WORTHWHILE_GAIN, MOST_SLOW_STEPS = 0.9, 2
@@ -93,7 +93,7 @@ class _Linearised:
 
         stiffness = (1 - (radius - size) / (freedom + radius)).astype(np.float32)
         drive = (weight * residual / variance).astype(np.float32)
-        has_room = sum(len(c.terms) for c in current.conditionals) < MOST_TERMS_PER_DRAW * count
+        has_room = sum(map(len, current.conditionals)) < MOST_TERMS_PER_DRAW * count
         conditionals, whiteners, blocks, curvatures = [], [], [], []
         for conditional in current.conditionals:
             # The noises are large, and are let go as they are used.
@@ -107,7 +107,7 @@ class _Linearised:
             )
             conditionals.append(fit.conditional)
             curvatures.append(fit.curvature.diagonal() * variance)
-            whiteners.append(np.linalg.inv(np.linalg.cholesky(fit.curvature * variance)))
+            whiteners.append(whitener(fit.curvature * variance))
             scores = fit.regressors * sensitivities[fit.conditional.effects]
             blocks.append(whiteners[-1].astype(np.float32) @ scores)
         by_freedom = (noise_log_density(radius, size, freedom * 1.001) - at.base) / 0.001
@@ -115,7 +115,8 @@ class _Linearised:
         blocks.append(whiteners[-1] * by_freedom)
 
         self._current = replace(current, conditionals=conditionals)
-        self._whiten = block_diag([*whiteners[:-1], coo_array(whiteners[-1])], format="csr")
+        self._whiteners, self._ends = whiteners, np.cumsum([len(w) for w in whiteners])
+        self._whiten = _block_diagonal(whiteners)
         self._jacobian = np.concatenate(blocks, dtype=np.float32)
         # The unknown log Z is an intercept, so only variation between draws counts.
         self._jacobian -= (self._jacobian @ (weight / weight.sum()).astype(np.float32))[:, None]
@@ -132,26 +133,40 @@ class _Linearised:
         ``damping`` holds back changes that nearly cancel, as those of a scale and a bend can.
         """
         jacobian, size = self._jacobian, len(self._gradient)
-        penalty = diags_array(self._prior + damping * self._curvature)
+        stiffnesses = np.split(self._prior + damping * self._curvature, self._ends[:-1])
         # Beside the values, the draws' positions have this weight, and they favour no change.
-        ridge = diags_array(np.full(size, self._variance + 1e-3))
-        penalty = self._whiten @ penalty @ self._whiten.T + ridge
+        ridge = self._variance + 1e-3
+        penalty = _block_diagonal(
+            [w * s @ w.T for w, s in zip(self._whiteners, stiffnesses, strict=True)]
+        )
 
         def apply(vector: Array) -> Array:
-            return jacobian @ (vector.astype(np.float32) @ jacobian) + penalty @ vector
+            return (
+                jacobian @ (vector.astype(np.float32) @ jacobian)
+                + penalty @ vector
+                + ridge * vector
+            )
 
         if size <= _DIRECT_SOLVE_UP_TO:
-            white = np.linalg.solve(jacobian @ jacobian.T + penalty.toarray(), self._gradient)
+            matrix = jacobian @ jacobian.T + penalty.toarray() + ridge * np.eye(size)
+            white = np.linalg.solve(matrix, self._gradient)
         else:
             system = LinearOperator((size, size), apply, dtype=float)
-            scaling = diags_array(1 / (1 + penalty.diagonal()))
+            scaling = diags_array(1 / (1 + ridge + penalty.diagonal()))
             white = cg(system, self._gradient, rtol=0.01, maxiter=25, M=scaling)[0]
         conditionals = self._current.conditionals
-        *steps, last = np.split(
-            self._whiten.T @ white, np.cumsum([len(c.terms) for c in conditionals])
-        )
+        *steps, last = np.split(white @ self._whiten, self._ends[:-1])
         return replace(
             self._current,
             conditionals=[c.moved(step) for c, step in zip(conditionals, steps, strict=True)],
             freedom=float(self._current.freedom * np.exp(np.clip(last[0], -1, 1))),
         )
+
+
+def _block_diagonal(blocks: list[Array]) -> csr_array:
+    """Join square blocks; SciPy's own function converts each, which costs more than the solve."""
+    sizes = np.array([len(block) for block in blocks])
+    widths, first_columns = sizes.repeat(sizes), (sizes.cumsum() - sizes).repeat(sizes)
+    starts = np.append(0, widths.cumsum())
+    columns = np.arange(starts[-1]) + (first_columns - starts[:-1]).repeat(widths)
+    return csr_array((np.concatenate(blocks, axis=None), columns, starts), (len(widths),) * 2)

@@ -1,5 +1,7 @@
 """Linear maps from which the fit of a triangular map sets out."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 
@@ -21,27 +23,41 @@ _MOST_DENSE_ENTRIES = 60_000_000
 _NARROW = 0.12
 
 
-def linear_start(training: Training, effective: float, turn: Array | None = None) -> TriangularMap:
-    """Return a normal density as a map in a good order, along the axes or the rows of ``turn``."""
-    points = training.points
+class Arranged(NamedTuple):
+    """Standardised draws times ``matrix.T``, which puts the hubs first, and what they are worth."""
+
+    standard: Array
+    centre: Array
+    scale: Array
+    matrix: Array
+    n_hubs: int
+    effective: float
+
+
+def arrange(points: Array, effective: float, turn: Array | None = None) -> Arranged:
+    """Put the coordinates in a good order, along the axes or the rows of ``turn``."""
     standard, centre, scale = standardise(points)
     if turn is not None:
         standard = standard @ turn.T
     order, n_hubs = choose_order(standard, effective)
-    n_leaders = count_leaders(len(order), n_hubs)
     matrix = (np.eye(len(order)) if turn is None else turn)[order]
-    standard = standard[:, order]
+    return Arranged(standard[:, order], centre, scale, matrix, n_hubs, effective)
 
+
+def linear_start(training: Training, arranged: Arranged) -> TriangularMap:
+    """Return a normal density as a map."""
+    standard, centre, scale, matrix, n_hubs, effective = arranged
+    points, n_leaders = training.points, count_leaders(len(matrix), n_hubs)
     factor = match_moments(standard).factor
     parents, dense = _linear_parents(factor, effective, len(points))
-    if dense and len(order) > _MOST_DENSE_UNWHITENED:
+    if dense and len(matrix) > _MOST_DENSE_UNWHITENED:
         gradients = training.gradients
         if gradients is not None:
             gradients = (gradients * scale) @ np.linalg.inv(matrix)
         factor = fit_normal(Training(standard, training.values, gradients)).factor
         return _whitened(Axes.of(centre, scale, np.linalg.solve(factor, matrix)), points, n_leaders)
 
-    covariance, rows = factor @ factor.T, np.eye(len(order))
+    covariance, rows = factor @ factor.T, np.eye(len(matrix))
     for index, chosen in enumerate(parents):
         slopes, sd = _regress(covariance, index, chosen)
         if sd < _LEAST_RESIDUAL:
@@ -50,25 +66,24 @@ def linear_start(training: Training, effective: float, turn: Array | None = None
     return _regressed(Axes.of(centre, scale, rows @ matrix), points, n_leaders, parents)
 
 
-def principal_start(training: Training, effective: float) -> TriangularMap | None:
+def principal_start(training: Training, arranged: Arranged) -> TriangularMap | None:
     """Return a map along the hubs and then the principal axes of what they leave unexplained.
 
     In a non-centred model, a hub squeezes the few directions that the data inform. Returns None
     if there is no hub, or no direction is much narrower than the others.
     """
-    standard, centre, scale = standardise(training.points)
+    standard, centre, scale, matrix, n_hubs, effective = arranged
     count, size = standard.shape
+    if not 0 < n_hubs < size - 1:
+        return None
     narrowest_by_chance = max(0, 1 - np.sqrt(size / effective)) ** 2
     if np.linalg.eigvalsh(standard.T @ standard / count)[0] > _NARROW * narrowest_by_chance:
         return None
-    order, n_hubs = choose_order(standard, effective)
-    if not 0 < n_hubs < size - 1:
-        return None
-    hubs, rest = standard[:, order[:n_hubs]].T, standard[:, order[n_hubs:]]
+    hubs, rest = standard[:, :n_hubs].T, standard[:, n_hubs:]
     curves = Atoms.fit(hubs, n_hubs).table(hubs).T
     unexplained = standardise(rest - curves @ np.linalg.lstsq(curves, rest)[0])
     turn = np.linalg.eigh(unexplained[0].T @ unexplained[0])[1].T / unexplained[2]
-    matrix = np.eye(size)[order]
+    matrix = matrix.copy()
     matrix[n_hubs:] = turn @ matrix[n_hubs:] / (rest @ turn.T).std(axis=0)[:, None]
     parents = [np.arange(min(index, n_hubs)) for index in range(size)]
     axes = Axes.of(centre, scale, matrix)

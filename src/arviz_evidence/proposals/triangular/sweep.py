@@ -62,7 +62,7 @@ def _with_fitting_tails(
     # Far draws have inflated the start's scale, and moved its mean.
     noise = start.to_noise(table)
     low, middle, high = np.quantile(noise.residual, [0.2, 0.5, 0.8])
-    step = np.zeros(len(start.terms))
+    step = np.zeros(len(start))
     step[:2] = middle / noise.inverse_scale[0], np.log(max(high - low, 1e-4) / 2)
     heavy = fit(replace(start.moved(step), heavy=True))
     gain = (_surprise(light.to_noise(table)) - _surprise(heavy.to_noise(table))).sum(dtype=float)
@@ -110,7 +110,9 @@ class _Objective:
         self._score, self._scale = score, 1 / noise.inverse_scale
         self.slope = noise.sensitivities()
         # Noise that is too narrow would understate the curvature, and the step would overshoot.
-        self.curvature = information(self.slope) * max(1, 1 / np.mean(noise.value**2))
+        self.curvature = information(self.slope) * max(
+            1, len(noise.value) / (noise.value @ noise.value)
+        )
         if score is None:
             return
         misfit = self._misfit(noise, self.slope)

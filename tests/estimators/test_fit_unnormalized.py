@@ -83,3 +83,10 @@ def test_an_answer_that_the_model_rules_out_is_caught():
 def test_refusals(options, message):
     with pytest.raises(aze.EvidenceError, match=message):
         fit(**options)
+
+
+def test_noise_with_many_parameters_does_not_bias_the_constant():
+    data = np.random.default_rng(0).normal(size=(1000, 30))
+    result = fit(data, lambda x, precisions: -0.5 * x**2 @ precisions, np.full(30, 2.0))
+    assert result.reliable
+    assert result.log_z == pytest.approx(0.5 * np.log(2 * np.pi / result.params).sum(), abs=0.02)

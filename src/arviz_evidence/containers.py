@@ -91,3 +91,11 @@ def count_divergences(fit: Any) -> int:
     """Count the divergent transitions that a fit records."""
     diverging = find_sample_stat(fit, "diverging")
     return 0 if diverging is None else int(np.nansum(diverging))
+
+
+def is_ensemble(fit: Any, stated: bool | None) -> bool:
+    """Tell whether the chains are emcee's walkers, unless the user has stated it."""
+    if stated is not None:
+        return stated
+    holders = (fit, find_group(fit, "posterior"))
+    return any(getattr(x, "attrs", {}).get("inference_library") == "emcee" for x in holders)

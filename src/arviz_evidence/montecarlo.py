@@ -8,6 +8,8 @@ from scipy import fft
 
 from arviz_evidence.arrays import Array, Seed
 
+#: A 95% interval reaches this many standard errors to each side.
+Z_95 = 1.96
 _VALUES_PER_BLOCK = 1_000_000
 
 
@@ -87,6 +89,23 @@ def effective_size(series: Array, ensemble: bool = False) -> Array:
 def variance_of_mean(series: Array, ensemble: bool = False) -> Array:
     """Return the squared Monte Carlo error of the mean of a (chain, draw, ...) series."""
     return series.var(axis=(0, 1), ddof=1) / effective_size(series, ensemble)
+
+
+class Average(NamedTuple):
+    """The log of a mean, its error, and the terms scaled to a mean of one."""
+
+    log_mean: float
+    variance: float
+    terms: Array
+
+
+def average(log_terms: Array, ensemble: bool = False) -> Average:
+    """Average exp of a (chain, draw) series, allowing for its autocorrelation."""
+    largest = log_terms.max()
+    terms = np.exp(log_terms - largest)
+    mean = terms.mean()
+    terms /= mean
+    return Average(float(largest + np.log(mean)), float(variance_of_mean(terms, ensemble)), terms)
 
 
 def variance_of_sobol_mean(terms: Array) -> float:

@@ -13,6 +13,7 @@ from arviz_evidence import storage
 from arviz_evidence.containers import get_group
 from arviz_evidence.display import Report, Reported, as_probability, from_log, with_error
 from arviz_evidence.errors import Problem
+from arviz_evidence.montecarlo import Z_95
 
 
 class Correction(NamedTuple):
@@ -223,7 +224,7 @@ class BayesFactor(Reported):
         else:
             factor, log_factor = from_log(self.log_bf), with_error(self.log_bf, self.mcse)
             if self.reliable and 0 < self.mcse < math.inf:
-                low, high = (from_log(self.log_bf + z * self.mcse) for z in (-1.96, 1.96))
+                low, high = (from_log(self.log_bf + z * self.mcse) for z in (-Z_95, Z_95))
                 factor += f" (95% Monte Carlo interval {low} to {high})"
         rows = [("BF", factor), ("log BF", log_factor), ("reading", self.conclusion)]
         if self.prior_odds is not None:

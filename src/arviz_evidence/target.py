@@ -85,6 +85,8 @@ class Target:
         Unconstrained float64 draws with dims (chain, draw, parameter), labelled by parameter.
     log_density : callable or None
         Log prior, log likelihood and log Jacobian at each row, with every constant.
+    vectorized : bool
+        Whether the functions cost little more for many rows than for one.
     gradient : callable or None
         The gradient of ``log_density`` at each row.
     values : ndarray or None
@@ -123,6 +125,7 @@ class Target:
 
     draws: xr.DataArray
     log_density: BatchFunction | None
+    vectorized: bool = False
     gradient: BatchFunction | None = None
     values: Array | None = None
     recorded_values: Array | None = None

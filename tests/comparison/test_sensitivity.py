@@ -6,6 +6,7 @@ from scipy import stats
 
 import arviz_evidence as aze
 from benchmarks import nulls
+from benchmarks.exact import Noise
 from benchmarks.nulls import correlated_normals, dataset, log_normal
 
 
@@ -132,3 +133,19 @@ def test_prior_that_misses_every_draw_is_marked():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(aze.EvidenceError, match=message):
         aze.prior_sensitivity(normal_mean(0, 1), "x", **{"prior": stats.norm(), **arguments})
+
+
+@pytest.mark.parametrize(("vectorized", "weighted"), [(False, 4096), (True, 24_000)])
+def test_a_long_slow_run_is_thinned_only_for_a_prior_that_takes_single_points(vectorized, weighted):
+    noise = Noise(np.random.default_rng(0), 4, 6000, 0.9)(1).reshape(4, -1)
+    table = aze.prior_sensitivity(
+        dataset(x=0.5 + np.sqrt(0.5) * noise),
+        "x",
+        model=lambda point: -0.5 * point["x"] ** 2 + log_normal(1, point["x"], 1),
+        log_prior=lambda point: -0.5 * point["x"] ** 2,
+        vectorized=vectorized,
+        scales=[0.5, 0.8, 1],
+        random_seed=0,
+    )
+    assert table["weighted_draws"][1] == weighted
+    assert_matches(table, "log_z", "mcse", stats.norm.logpdf(1, 0, np.hypot(1, table.index)))

@@ -113,7 +113,9 @@ def test_one_chain_is_judged_by_its_halves():
 def test_divergences_count(count, expected):
     posterior = autoregressive(shape=(4, 1000)).to_dataset()
     stats = xr.Dataset({"diverging": (posterior.x * 0 + posterior["draw"]) < count})
-    assert codes(aze.convergence_summary(as_fit(posterior, sample_stats=stats))) == expected
+    fit = as_fit(posterior, sample_stats=stats)
+    assert codes(aze.convergence_summary(fit)) == expected
+    assert codes(aze.convergence_summary(fit, burn_in=50)) == []
 
 
 def test_names_stay_text_in_html():

@@ -21,6 +21,7 @@ from arviz_evidence.containers import (
     draws_of,
     find_group,
     get_group,
+    is_ensemble,
 )
 from arviz_evidence.errors import EvidenceError, Problem, name_list
 from arviz_evidence.target import Target, require_supported_size
@@ -78,9 +79,8 @@ def from_draws(
     caveats: list[str] = []
     problems: tuple[Problem, ...] = ()
     if isinstance(draws, xr.DataArray):
-        attrs, variables = draws.attrs, variables_of_array(draws)
+        variables = variables_of_array(draws)
     else:
-        attrs = get_group(draws).attrs
         variables, caveats = _free_variables(get_group(draws), log_prior, var_names)
     require_supported_size(len(variables))
     template = next(iter(variables.values()))
@@ -129,7 +129,7 @@ def from_draws(
         improper=improper,
         data_fingerprint=observed_fingerprint(draws),
         divergences=count_divergences(draws),
-        ensemble=attrs.get("inference_library") == "emcee" if ensemble is None else ensemble,
+        ensemble=is_ensemble(draws, ensemble),
     )
 
 

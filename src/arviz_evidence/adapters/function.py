@@ -15,7 +15,13 @@ from arviz_evidence.adapters.layout import (
     variables_of_array,
 )
 from arviz_evidence.arrays import Array
-from arviz_evidence.containers import count_divergences, drawn_names, draws_of, get_group
+from arviz_evidence.containers import (
+    count_divergences,
+    drawn_names,
+    draws_of,
+    get_group,
+    is_ensemble,
+)
 from arviz_evidence.errors import EvidenceError, name_list
 from arviz_evidence.target import Target, require_supported_size
 
@@ -69,11 +75,10 @@ def from_function(
     """
     caveats: tuple[str, ...] = ()
     if isinstance(draws, xr.DataArray):
-        attrs, variables = draws.attrs, variables_of_array(draws)
+        variables = variables_of_array(draws)
         caller, probes = _Caller(log_joint, vectorized, None), 0
     else:
         posterior = get_group(draws)
-        attrs = posterior.attrs
         if var_names is None:
             names = drawn_names(posterior)
         else:
@@ -96,6 +101,7 @@ def from_function(
     return Target(
         draws=bounded.draws,
         log_density=on_real_line(log_joint).log_density,
+        vectorized=vectorized,
         gradient=on_real_line(gradient).gradient if gradient else None,
         log_prior=on_real_line(log_prior).log_density if log_prior else None,
         measure_prior=log_prior is not None,
@@ -105,7 +111,7 @@ def from_function(
         caveats=caveats,
         data_fingerprint=observed_fingerprint(draws),
         divergences=count_divergences(draws),
-        ensemble=attrs.get("inference_library") == "emcee" if ensemble is None else ensemble,
+        ensemble=is_ensemble(draws, ensemble),
         setup_evals=probes,
     )
 

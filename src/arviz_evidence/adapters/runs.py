@@ -10,6 +10,7 @@ from scipy.special import logsumexp, stdtrit
 from arviz_evidence.adapters.layout import observed_fingerprint
 from arviz_evidence.containers import find_group
 from arviz_evidence.errors import EvidenceError, Problem
+from arviz_evidence.montecarlo import Z_95
 from arviz_evidence.results import Evidence
 
 _SMC_STATISTIC = "log_marginal_likelihood"
@@ -81,7 +82,7 @@ def _read_smc(fit: Any, statistic: Any) -> Evidence:
     else:
         spread = float(by_chain.std(ddof=1))
         # A spread from few chains is itself uncertain; Student's t keeps ±1.96 errors at 95%.
-        mcse = spread / math.sqrt(count) * float(stdtrit(count - 1, 0.975)) / 1.96
+        mcse = spread / math.sqrt(count) * float(stdtrit(count - 1, 0.975)) / Z_95
         if spread > _MOST_SMC_SPREAD:
             problems.append(
                 Problem(

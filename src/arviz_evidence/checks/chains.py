@@ -1,13 +1,15 @@
-"""Did the sampler work? Convergence, effective draws, divergences, and its own record."""
+"""Did the sampler work? Convergence, effective draws, and its own record."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import fdtrc
 
 from arviz_evidence.arrays import Array
 from arviz_evidence.checks.features import Features
-from arviz_evidence.convergence.summary import MAX_DIVERGENT_SHARE
 from arviz_evidence.errors import Problem
-from arviz_evidence.montecarlo import Mixing
+from arviz_evidence.montecarlo import Mixing, effective_size, mixing
 
 # Slow but stationary chains pass 1.01 by chance, so between these limits a test decides.
 RHAT_HARMLESS, RHAT_FATAL = 1.02, 1.25
@@ -18,21 +20,21 @@ MIN_DRAWS = 200
 RECORD_TOLERANCE = 0.02
 
 
-def check_convergence(mixing: Mixing, features: Features, chains: int) -> list[Problem]:
+def check_convergence(mixed: Mixing, features: Features, chains: int) -> list[Problem]:
     """Mark half chains that differ by more than their autocorrelation explains."""
     halves = 2 * chains
-    expected = halves / mixing.size_within
+    expected = halves / mixed.size_within
     # The correlation time is itself estimated, from about a tenth as many stretches.
     chance = fdtrc(
-        halves - 1, 4 + mixing.size_within / 10, np.maximum(mixing.rhat**2 - 1, 0) / expected
+        halves - 1, 4 + mixed.size_within / 10, np.maximum(mixed.rhat**2 - 1, 0) / expected
     )
-    failed = (mixing.rhat > RHAT_HARMLESS) & (chance < FALSE_ALARM_RATE / chance.size)
-    failed |= mixing.rhat > RHAT_FATAL
+    failed = (mixed.rhat > RHAT_HARMLESS) & (chance < FALSE_ALARM_RATE / chance.size)
+    failed |= mixed.rhat > RHAT_FATAL
     if not failed.any():
         return []
-    worst = int(np.argmax(np.where(failed, mixing.rhat, 0)))
+    worst = int(np.argmax(np.where(failed, mixed.rhat, 0)))
     message = (
-        f"The chains have not converged: split R-hat is {mixing.rhat[worst]:.3g} for "
+        f"The chains have not converged: split R-hat is {mixed.rhat[worst]:.3g} for "
         f"{features.label(worst)} (limit {RHAT_HARMLESS}). Discard more warm-up, sample for "
         "longer, or reparameterise the model."
     )
@@ -54,16 +56,17 @@ def check_draw_count(size: Array, features: Features, n_draws: int) -> list[Prob
     return [Problem("few_draws", message)]
 
 
-def check_divergences(divergences: int, n_draws: int) -> list[Problem]:
-    """Mark a sampler that was often kept out of part of the posterior."""
-    if divergences <= MAX_DIVERGENT_SHARE * n_draws:
-        return []
-    message = (
-        f"{divergences} of {n_draws:,} draws ended in divergences (limit "
-        f"{MAX_DIVERGENT_SHARE:.1%}), so the draws may miss part of the posterior. Raise "
-        "target_accept (adapt_delta in Stan), or use a non-centred parameterisation."
-    )
-    return [Problem("divergences", message)]
+def check_columns(draws: Array, labels: Sequence[str], ensemble: bool = False) -> list[Problem]:
+    """Make both checks on (chain, draw, column) draws that come with no log density."""
+    # The first column takes the place of the log density.
+    first, rest = draws[..., 0], draws[..., 1:]
+    features = replace(Features.fit(rest, first, []), names=[f"'{label}'" for label in labels])
+    mixed = mixing(series := features(rest, first))
+    size = effective_size(series, ensemble) if ensemble else mixed.size
+    return [
+        *check_convergence(mixed, features, len(draws)),
+        *check_draw_count(size, features, first.size),
+    ]
 
 
 def check_record(values: Array, recorded: Array | None) -> list[Problem]:

@@ -1,15 +1,13 @@
 """Can a hypothesis be weighed from this fit, and can the result be trusted?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from arviz_evidence.arrays import Array
 from arviz_evidence.checks import chains, columns
-from arviz_evidence.checks.features import Features
+from arviz_evidence.convergence.verdict import check_divergences
 from arviz_evidence.errors import EvidenceError, Problem, name_list
-from arviz_evidence.montecarlo import effective_size, mixing
 from arviz_evidence.target import require_finite
 
 #: Beyond this error of a log density or a log probability, only a bound is given.
@@ -29,13 +27,9 @@ def check_draws(
     draws: Array, labels: Sequence[str], divergences: int, ensemble: bool
 ) -> tuple[Problem, ...]:
     """Mark (chain, draw, quantity) draws that have not converged, are few, or often diverged."""
-    first, rest, count = draws[..., 0], draws[..., 1:], draws[..., 0].size
-    features = replace(Features.fit(rest, first, []), names=[f"'{label}'" for label in labels])
-    series = features(rest, first)
     return (
-        *chains.check_convergence(mixing(series), features, len(draws)),
-        *chains.check_draw_count(effective_size(series, ensemble), features, count),
-        *chains.check_divergences(divergences, count),
+        *chains.check_columns(draws, labels, ensemble),
+        *check_divergences(divergences, draws[..., 0].size),
     )
 
 

@@ -26,6 +26,7 @@ from arviz_evidence.comparison.nested.weighing import weigh_null
 from arviz_evidence.comparison.table import ComparisonTable
 from arviz_evidence.display import by_error
 from arviz_evidence.errors import EvidenceError, Problem, name_list, warn_if_unreliable
+from arviz_evidence.estimators.budget import useful_draws
 from arviz_evidence.montecarlo import weighted_size
 
 #: By default, the factors on the fitted prior's scale.
@@ -109,7 +110,8 @@ def prior_sensitivity(
     fit = Fitted(data, model, prior, random_seed, progressbar, options)
     named = read_quantities(var_names, fit.variables, coords)
     quantities = [quantity for group in named for quantity in group]
-    parts = _fitted_priors(fit, quantities, scaling=priors is None)
+    weighted, nearest = _thin(fit, quantities)
+    parts = _fitted_priors(fit, quantities, priors is None, weighted)
     if priors is None:
         others = {s: [part.scaled(s) for part in parts] for s in _read_scales(scales)}
     else:
@@ -125,9 +127,9 @@ def prior_sensitivity(
         anchors["log_bf"] = -weigh_null(fit, null)
     shared = tuple(dict.fromkeys(x for anchor in anchors.values() for x in anchor.problems))
 
-    shape, rows, failures = fit.draws(quantities).shape[:2], {}, {}
+    rows, failures = {}, {}
     for name, densities in others.items():
-        ratio, rows[name] = _reweight(parts, densities, shape)
+        ratio, rows[name] = _reweight(parts, densities, nearest)
         columns: dict[str, float] = {}
         for column, anchor in anchors.items():
             moved = anchor + ratio
@@ -158,7 +160,22 @@ def prior_sensitivity(
     return table
 
 
-def _fitted_priors(fit: Fitted, quantities: list[Formula], scaling: bool) -> list[FittedPrior]:
+def _thin(fit: Fitted, quantities: list[Formula]) -> tuple[Array, Array]:
+    """Choose the draws to weight, and for each (chain, draw) the one of them that stands for it.
+
+    A prior that takes one point at a time is not called at draws that only repeat others.
+    """
+    draws = fit.draws(quantities)
+    chains, length = draws.shape[:2]
+    is_slow = fit.target is not None and not fit.target.vectorized
+    kept = -(-useful_draws(draws) // chains) if is_slow else length
+    nearest = np.arange(chains * length) * kept // length
+    return np.arange(chains * kept) * length // kept, nearest.reshape(chains, length)
+
+
+def _fitted_priors(
+    fit: Fitted, quantities: list[Formula], scaling: bool, weighted: Array
+) -> list[FittedPrior]:
     """Take each variable by itself, as a child's prior must keep seeing its parent's draws."""
     if derived := [q.label for q in quantities if q.element is None and len(quantities) > 1]:
         raise EvidenceError(f"The prior of the formula {name_list(derived)} can only change alone.")
@@ -169,7 +186,7 @@ def _fitted_priors(fit: Fitted, quantities: list[Formula], scaling: bool) -> lis
     for variable in dict.fromkeys(quantity.elements[0].variable for quantity in quantities):
         own = [i for i, q in enumerate(quantities) if q.elements[0].variable == variable]
         stated = None if marginals is None else [marginals[i] for i in own]
-        parts.append(fitted_prior(fit, [quantities[i] for i in own], stated, scaling))
+        parts.append(fitted_prior(fit, [quantities[i] for i in own], stated, scaling, weighted))
     return parts
 
 
@@ -198,13 +215,14 @@ def _read_priors(
 
 
 def _reweight(
-    parts: list[FittedPrior], densities: list[LogDensity], shape: tuple[int, ...]
+    parts: list[FittedPrior], densities: list[LogDensity], nearest: Array
 ) -> tuple[Relative, dict[str, float]]:
     """Return log Z′ − log Z with its problems, and the figures behind them."""
     pairs = list(zip(parts, densities, strict=True))
-    log_weights = np.sum([part.log_weights(new) for part, new in pairs], axis=0).reshape(shape)
+    log_weights = np.sum([part.log_weights(new) for part, new in pairs], axis=0)
     if np.isfinite(log_weights).any():
-        ratio, weights = log_mean(log_weights, POSTERIOR), np.exp(log_weights - log_weights.max())
+        ratio = log_mean(log_weights[nearest], POSTERIOR)
+        weights = np.exp(log_weights - log_weights.max())
         count, shape_k = weighted_size(weights), tail_shape(weights)
     else:
         ratio, count, shape_k = Relative(-math.inf, {POSTERIOR: math.nan}), 0.0, math.nan

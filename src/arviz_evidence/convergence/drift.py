@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from arviz_evidence.arrays import Array
+from arviz_evidence.containers import is_ensemble
 from arviz_evidence.convergence.blocks import degenerate, warn_undefined, whole_series
 from arviz_evidence.convergence.moments import highest_order, lagged_products, pooled_time
 from arviz_evidence.convergence.ranks import normal_scores
@@ -128,7 +129,7 @@ def suggest_burn_in(
     windows = Windows(first, last)
     draws = select_draws(data, var_names, filter_vars, coords, group, sample_dims)
     points = windows.starts(starts, draws)
-    level, walkers = alpha / draws.n_elements, draws.is_ensemble(ensemble)
+    level, walkers = alpha / draws.n_elements, is_ensemble(data, ensemble)
     needs = np.concatenate(
         [_earliest_start(block, points, windows, level, walkers) for block in whole_series(draws)]
     )

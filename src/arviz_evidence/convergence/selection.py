@@ -30,7 +30,6 @@ class Draws:
     chain_dim: str | None
     draw_dim: str
     given_array: xr.DataArray | None
-    library: str | None
 
     @property
     def n_chains(self) -> int:
@@ -43,10 +42,6 @@ class Draws:
     @property
     def n_elements(self) -> int:
         return sum(math.prod(variable.shape[:-2]) for variable in self.variables.values())
-
-    def is_ensemble(self, stated: bool | None) -> bool:
-        """Say whether the chains are emcee's walkers, unless the user has stated it."""
-        return self.library == "emcee" if stated is None else stated
 
     def require(self, least: int, what: str) -> None:
         """Refuse chains that are too short."""
@@ -147,8 +142,7 @@ def select_draws(
         if chain_dim is None:
             variable = variable.set_dims(["_chain", *variable.dims])
         variables[name] = variable.transpose(*others, chain_dim or "_chain", draw_dim)
-    library = {**getattr(data, "attrs", {}), **dataset.attrs}.get("inference_library")
-    return Draws(variables, dataset, chain_dim, draw_dim, given_array, library)
+    return Draws(variables, dataset, chain_dim, draw_dim, given_array)
 
 
 def check_probability(name: str, value: float) -> None:

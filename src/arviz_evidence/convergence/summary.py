@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from arviz_evidence.arrays import Array
-from arviz_evidence.containers import count_divergences
+from arviz_evidence.containers import find_sample_stat, is_ensemble
 from arviz_evidence.convergence.blocks import compute, degenerate, whole_series
 from arviz_evidence.convergence.drift import p_stationary
 from arviz_evidence.convergence.forms import ScaleReduction
@@ -22,7 +22,7 @@ from arviz_evidence.convergence.selection import (
     check_probability,
     select_draws,
 )
-from arviz_evidence.convergence.verdict import chance_note, judge
+from arviz_evidence.convergence.verdict import chance_note, check_divergences, judge
 from arviz_evidence.convergence.within_chains import GewekeScores, Windows
 from arviz_evidence.display import Report, Reported
 from arviz_evidence.errors import Problem, name_list
@@ -38,7 +38,6 @@ _DECIMALS = {
     "geweke_z": 2,
 }
 _ROWS_SHOWN = 15
-MAX_DIVERGENT_SHARE = 0.005
 _WINDOWS = Windows()
 
 
@@ -174,13 +173,15 @@ def convergence_summary(
     check_probability("alpha", alpha)
     draws = select_draws(data, var_names, filter_vars, coords, group, sample_dims, burn_in)
     draws.require(_WINDOWS.least_draws, "The summary")
-    walkers = draws.is_ensemble(ensemble)
+    walkers = is_ensemble(data, ensemble)
     with np.errstate(all="ignore"):
         parts = [_figures(block, walkers) for block in whole_series(draws)]
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     figures = pd.DataFrame(columns, index=draws.labels())
     verdicts, problems = judge(figures, alpha, walkers)
-    problems += _divergences(data, group, draws)
+    if group == "posterior" and (diverging := find_sample_stat(data, "diverging")) is not None:
+        after_burn_in = diverging[:, -draws.n_draws :] if burn_in else diverging
+        problems += check_divergences(int(np.nansum(after_burn_in)), after_burn_in.size)
     caveats = [*_caveats(draws, figures), *chance_note(figures, verdicts, walkers)]
     table = figures[[name for name in _DECIMALS if name in figures]].assign(verdict=verdicts)
     return ConvergenceSummary(
@@ -218,14 +219,3 @@ def _caveats(draws: Draws, figures: pd.DataFrame) -> Iterator[str]:
         yield "One chain cannot show other modes; r_hat compares its two halves. Run several."
     if figures["constant"].any():
         yield f"Constant, and so not checked: {name_list(figures.index[figures['constant']])}."
-
-
-def _divergences(data: Any, group: str, draws: Draws) -> Iterator[Problem]:
-    count = count_divergences(data) if group == "posterior" else 0
-    if count > MAX_DIVERGENT_SHARE * draws.n_chains * draws.n_draws:
-        yield Problem(
-            "divergences",
-            f"{count:,} draws ended in divergences (limit {MAX_DIVERGENT_SHARE:.1%}), so the "
-            "chains may agree and still miss part of the posterior. Raise target_accept "
-            "(adapt_delta in Stan), or reparameterise the model.",
-        )

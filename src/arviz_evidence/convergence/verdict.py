@@ -14,6 +14,7 @@ from arviz_evidence.errors import Problem, name_list
 R_HAT_LIMIT, R_HAT_FATAL, ESS_LIMIT = 1.01, 1.1, 400
 # Walkers are slow by design, so their R-hat is high and their ESS low even at equilibrium.
 ENSEMBLE_R_HAT_FATAL, ENSEMBLE_ESS_LIMIT = 1.2, 100
+MAX_DIVERGENT_SHARE = 0.005
 # Up to this many parameters, the ESS limit is applied as it stands.
 _FEW_PARAMETERS = 20
 # The standard deviation of the log of an ESS estimate near the limit.
@@ -120,3 +121,15 @@ def chance_note(figures: pd.DataFrame, verdicts: Array, ensemble: bool) -> list[
     }
     crossed = "; ".join(f"{count:,} with {what}" for what, count in counts.items() if count)
     return [f"Within what chance gives over this many tests: {crossed}."] if crossed else []
+
+
+def check_divergences(divergences: int, n_draws: int) -> list[Problem]:
+    """Mark a sampler that was often kept out of part of the posterior."""
+    if divergences <= MAX_DIVERGENT_SHARE * n_draws:
+        return []
+    message = (
+        f"{divergences} of {n_draws:,} draws ended in divergences (limit "
+        f"{MAX_DIVERGENT_SHARE:.1%}), so the draws may miss part of the posterior. Raise "
+        "target_accept (adapt_delta in Stan), or use a non-centred parameterisation."
+    )
+    return [Problem("divergences", message)]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arviz_evidence.arrays import Array
 from arviz_evidence.checks.columns import MIN_DRAWS_PER_CHAIN, least_draws
 from arviz_evidence.errors import EvidenceError
 from arviz_evidence.montecarlo import effective_size
@@ -28,7 +29,7 @@ def plan_evaluations(target: Target, budget: float, spend_all: bool) -> Plan:
     chains, length, size = target.draws.shape
     draws_are_free = target.values is not None
     fewest = chains * max(MIN_DRAWS_PER_CHAIN, -(-least_draws(size) // chains))
-    wanted = max(_useful_draws(target), fewest)
+    wanted = max(useful_draws(target.draws.values), fewest)
     if target.log_density is None:
         return Plan(min(length, max(MOST_DRAWS, fewest) * 10 // chains), 0, 0)
 
@@ -51,9 +52,8 @@ def plan_evaluations(target: Target, budget: float, spend_all: bool) -> Plan:
     return Plan(min(length, int(affordable) // chains), n_sets, set_size)
 
 
-def _useful_draws(target: Target) -> int:
+def useful_draws(draws: Array) -> int:
     """Thin long runs to about twice their effective size, past which draws only repeat."""
-    draws = target.draws.values
     count, size = draws.shape[0] * draws.shape[1], draws.shape[2]
     if count <= USUAL_DRAWS:
         return count

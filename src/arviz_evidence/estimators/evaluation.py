@@ -17,8 +17,8 @@ from arviz_evidence.target import Target
 
 # A vectorised density holds a row of observations for each point, so batches bound its memory.
 BATCH_SIZE = 128
-# Short jobs get smaller batches, to keep many workers busy.
-_SMALLEST_BATCH, _BATCHES_WANTED = 16, 32
+# Short jobs get smaller batches, to keep many workers busy, but a vectorised call has an overhead.
+_SMALLEST_BATCH, _SMALLEST_VECTORIZED, _BATCHES_WANTED = 16, 64, 32
 _SECONDS_BEFORE_BAR = 2
 _MOST_VARIABLES_SHOWN = _MOST_VALUES_SHOWN = 20
 
@@ -74,7 +74,8 @@ class Evaluator:
         An exception from the function keeps its type, and gains a note that gives the point.
         """
         # A batch's shape can change the last bit of its values, so it ignores the executor.
-        size = min(max(math.ceil(len(points) / _BATCHES_WANTED), _SMALLEST_BATCH), BATCH_SIZE)
+        smallest = _SMALLEST_VECTORIZED if self._target.vectorized else _SMALLEST_BATCH
+        size = min(max(math.ceil(len(points) / _BATCHES_WANTED), smallest), BATCH_SIZE)
         batches = [points[start : start + size] for start in range(0, len(points), size)]
         results = []
         with (

@@ -1,7 +1,7 @@
 """The posterior ordinate of each Gibbs block, with its checks."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,8 +9,7 @@ import numpy as np
 
 from arviz_evidence.arrays import Array
 from arviz_evidence.checks.averages import check_terms, tail_shape
-from arviz_evidence.checks.chains import check_convergence, check_draw_count
-from arviz_evidence.checks.features import Features
+from arviz_evidence.checks.chains import check_columns
 from arviz_evidence.checks.ordinates import check_conditional
 from arviz_evidence.containers import element_labels
 from arviz_evidence.errors import EvidenceError, Problem, name_list
@@ -22,8 +21,7 @@ from arviz_evidence.estimators.gibbs_states import (
     StateFunction,
     pick,
 )
-from arviz_evidence.estimators.reciprocal import Average, average
-from arviz_evidence.montecarlo import mixing, variance_of_mean, weighted_size
+from arviz_evidence.montecarlo import Average, average, variance_of_mean, weighted_size
 
 _N_PROBES = 8
 _REMEDY = "Sample for longer, split the block in two, or pass a point of higher density."
@@ -152,11 +150,4 @@ def check_mixing(run: Run, names: list[str], labels: Labels) -> list[Problem]:
     ]
     points = np.concatenate(columns, axis=-1, dtype=float)
     titles = [title for name in names for title in element_labels(name, run.variables[name])]
-    # The first parameter takes the place of the log density, which is not evaluated at every draw.
-    features = Features.fit(points[..., 1:], points[..., 0], titles[1:])
-    features = replace(features, names=[f"'{title}'" for title in titles])
-    mixed = mixing(features(points[..., 1:], points[..., 0]))
-    return [
-        *check_convergence(mixed, features, run.shape[0]),
-        *check_draw_count(mixed.size, features, math.prod(run.shape)),
-    ]
+    return check_columns(points, titles)

@@ -5,9 +5,9 @@ import math
 from arviz_evidence.checks.averages import condemn_harmonic_mean, tail_shape
 from arviz_evidence.checks.columns import require_finite_density
 from arviz_evidence.errors import EvidenceError
-from arviz_evidence.estimators.reciprocal import average
 from arviz_evidence.estimators.standalone import Standalone
 from arviz_evidence.estimators.workspace import Workspace
+from arviz_evidence.montecarlo import average
 from arviz_evidence.target import Target
 
 

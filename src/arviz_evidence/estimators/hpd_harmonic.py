@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from arviz_evidence.arrays import Array
 from arviz_evidence.errors import EvidenceError
@@ -13,7 +12,7 @@ from arviz_evidence.estimators.reciprocal import reciprocal_mean
 from arviz_evidence.estimators.sample import fit_fold
 from arviz_evidence.estimators.workspace import Estimate, Workspace
 from arviz_evidence.montecarlo import weighted_size
-from arviz_evidence.proposals.balls import Balls
+from arviz_evidence.proposals.balls import Balls, squared_distances
 from arviz_evidence.proposals.base import Training
 from arviz_evidence.proposals.normal import Normal, match_moments
 
@@ -58,14 +57,15 @@ def _choose_radius(training: Training, frame: Normal, beta: float) -> float:
     half = len(training) // 2
     trial = training[half :: 1 + half // _MOST_TRIAL_DRAWS]
     centres = frame.whiten(_highest(training[:half], beta))
-    distances = cdist(frame.whiten(trial.points), centres)
+    squares = np.concatenate(list(squared_distances(frame.whiten(trial.points), centres)))
     # The smallest trial reaches a fifth of the high draws, and the largest is the posterior's size.
     largest = np.sqrt(centres.shape[1] + 1)
-    smallest = np.clip(np.quantile(distances.min(axis=1), beta / 5), 1e-3 * largest, largest / 2)
+    reaching = np.sqrt(np.quantile(np.abs(squares.min(axis=1)), beta / 5))
+    smallest = np.clip(reaching, 1e-3 * largest, largest / 2)
     radii = np.geomspace(smallest, largest, _N_TRIAL_RADII)
     carrying = []
     for radius in radii:
-        covering = (distances <= radius).sum(axis=1)
+        covering = (squares <= radius**2).sum(axis=1, dtype=np.int32)
         lowest = trial.values.min(where=covering > 0, initial=trial.values.max())
         carrying.append(weighted_size(covering * np.exp(np.minimum(lowest - trial.values, 0))))
         if carrying[-1] < max(carrying) / 2 and max(carrying) > 20:

@@ -6,7 +6,6 @@ evaluation of p, measure the mass that is left and show whether any of it is out
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,51 +16,19 @@ from arviz_evidence.checks.averages import check_terms, tail_shape
 from arviz_evidence.checks.leakage import check_leakage, describe_edges
 from arviz_evidence.errors import EvidenceError
 from arviz_evidence.estimators.budget import N_FOLDS
-from arviz_evidence.estimators.fence import Fence, fit_fence
+from arviz_evidence.estimators.fence import fit_fence
 from arviz_evidence.estimators.sample import Fold
 from arviz_evidence.estimators.workspace import Estimate, Workspace
-from arviz_evidence.montecarlo import effective_size, variance_of_mean, weighted_size
-from arviz_evidence.proposals.base import Proposal
+from arviz_evidence.montecarlo import average, effective_size, weighted_size
+from arviz_evidence.proposals.balls import squared_distances
 from arviz_evidence.proposals.normal import Normal, match_moments
 from arviz_evidence.proposals.sobol import SobolSets
 
 _N_SETS, _LEAST_SET, _MOST_SET = 16, 256, 4096
 _N_PROBES = 2048
-_MOST_LANDMARKS, _ROWS_PER_BLOCK = 1500, 1024
+_MOST_LANDMARKS = 1500
 _TRIMMED_SHARES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7)
 _REMEDY = "Sample for longer, or use bridge sampling, which needs the density as a function."
-
-
-class Average(NamedTuple):
-    """The log of a mean, its error, and the terms scaled to a mean of one."""
-
-    log_mean: float
-    variance: float
-    terms: Array
-
-
-def average(log_terms: Array, ensemble: bool = False) -> Average:
-    """Average exp of a (chain, draw) series, allowing for its autocorrelation."""
-    largest = log_terms.max()
-    terms = np.exp(log_terms - largest)
-    mean = terms.mean()
-    terms /= mean
-    return Average(float(largest + np.log(mean)), float(variance_of_mean(terms, ensemble)), terms)
-
-
-@dataclass(frozen=True)
-class _Region:
-    """Where α is kept: inside the fence, and where the proposal is no lower than ``level``."""
-
-    fence: Fence
-    proposal: Proposal
-    level: float
-
-    def contains(self, points: Array) -> Array:
-        inside = self.fence.contains(points)
-        if inside.any():
-            inside[inside] = self.proposal.log_density(points[inside]) >= self.level
-        return inside
 
 
 class _FoldTerms(NamedTuple):
@@ -86,10 +53,7 @@ def reciprocal_mean(work: Workspace, fold: Callable[[int], Fold]) -> Estimate:
     )
     sobol = SobolSets(size, set_size, work.rng("harmonic mass"))
     with np.errstate(all="ignore"):
-        parts = [
-            _fold_terms(work, fold(index), work.fold(index).proposal, sobol)
-            for index in range(N_FOLDS)
-        ]
+        parts = [_fold_terms(work, index, fold(index), sobol) for index in range(N_FOLDS)]
     log_terms = np.hstack([part.log_terms for part in parts])
     if not np.isfinite(log_terms).any():
         raise EvidenceError(
@@ -126,18 +90,20 @@ def reciprocal_mean(work: Workspace, fold: Callable[[int], Fold]) -> Estimate:
     return Estimate(-mean.log_mean, mcse, tuple(problems), diagnostics, edges)
 
 
-def _fold_terms(work: Workspace, fold: Fold, proposal: Proposal, sobol: SobolSets) -> _FoldTerms:
-    draws, (block, density) = work.draws, fold
+def _fold_terms(work: Workspace, index: int, fold: Fold, sobol: SobolSets) -> _FoldTerms:
+    draws, (block, density), proposal = work.draws, fold, work.fold(index).proposal
     chains, length = draws.values.shape
-    training = draws.select(np.r_[: block.start, block.stop : length])
+    others = np.r_[: block.start, block.stop : length]
+    log_q = work.proposal_at_draws(index)
+    log_alpha = log_q if density is proposal else draws.log_density_of(density)
+    log_terms = log_alpha - draws.values
+
+    training, training_q = draws.select(others), log_q[:, others].ravel()
     frame = match_moments(training.points)
     probes = density.draw(sobol.draw(max(1, _N_PROBES // sobol.set_size)))
-    log_q = proposal.log_density(training.points)
-    log_alpha = log_q if density is proposal else density.log_density(training.points)
-    fence = fit_fence(training.points[_well_fitted(log_q - training.values)], probes, frame)
+    fence = fit_fence(training.points[_well_fitted(training_q - training.values)], probes, frame)
     fenced = fence.contains(training.points)
-    level = _best_level(log_q[fenced], (log_alpha - training.values)[fenced])
-    region = _Region(fence, proposal, level)
+    level = _best_level(training_q[fenced], log_terms[:, others].ravel()[fenced])
 
     masses: list[float] = []
     features: list[Array] = []
@@ -145,7 +111,8 @@ def _fold_terms(work: Workspace, fold: Fold, proposal: Proposal, sobol: SobolSet
     sets_at_once = max(1, _N_PROBES // sobol.set_size)
     for _ in range(_N_SETS // sets_at_once):
         points = density.draw(sobol.draw(sets_at_once))
-        inside = region.contains(points)
+        if (inside := fence.contains(points)).any():
+            inside[inside] = proposal.log_density(points[inside]) >= level
         by_set = (sets_at_once, sobol.set_size, -1)
         masses.extend(inside.reshape(by_set).mean(axis=(1, 2)))
         # The log density is unknown at these points; its columns are left out of the comparison.
@@ -155,10 +122,9 @@ def _fold_terms(work: Workspace, fold: Fold, proposal: Proposal, sobol: SobolSet
     mass = max(np.mean(masses), 1 / (_N_SETS * sobol.set_size))
 
     held_out = draws.select(block)
-    log_terms = density.log_density(held_out.points) - np.log(mass) - held_out.values
-    log_terms[~region.contains(held_out.points)] = -np.inf
+    inside = fence.contains(held_out.points).reshape(chains, -1) & (log_q[:, block] >= level)
     return _FoldTerms(
-        log_terms.reshape(chains, -1),
+        np.where(inside, log_terms[:, block] - np.log(mass), -np.inf),
         mass,
         np.var(masses, ddof=1) / _N_SETS / mass**2,
         np.array(features) / mass,
@@ -189,14 +155,8 @@ def _remoteness(points: Array, draws: Array, frame: Normal) -> Array:
     """Return the distance to the nearest draw, over the spacing that a normal fit implies there."""
     landmarks = frame.whiten(draws[:: 1 + len(draws) // _MOST_LANDMARKS])
     white = frame.whiten(points)
-    halves = 0.5 * np.square(landmarks).sum(axis=1)
-    nearest = [
-        (halves - white[start : start + _ROWS_PER_BLOCK] @ landmarks.T).min(axis=1)
-        for start in range(0, len(white), _ROWS_PER_BLOCK)
-    ]
-    squares = np.square(white).sum(axis=1)
-    distances = np.maximum(squares + 2 * np.concatenate([np.empty(0), *nearest]), 0)
-    return distances / (1 + squares / white.shape[1])
+    nearest = np.concatenate([block.min(axis=1) for block in squared_distances(white, landmarks)])
+    return np.maximum(nearest, 0) / (1 + np.vecdot(white, white) / white.shape[1])
 
 
 def _feature_gap(work: Workspace, terms: Array, set_features: Array) -> FeatureGap:

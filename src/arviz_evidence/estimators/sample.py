@@ -33,10 +33,14 @@ class Draws:
             self.points[:, which].reshape(-1, size), self.values[:, which].ravel(), gradients
         )
 
+    def log_density_of(self, proposal: Proposal, block: slice = slice(None)) -> Array:
+        """Return log q over a block of every chain, as (chain, draw)."""
+        points = self.points[:, block]
+        return proposal.log_density(points.reshape(-1, points.shape[-1])).reshape(points.shape[:2])
+
     def log_ratio(self, proposal: Proposal, block: slice) -> Array:
-        """Return log p − log q over a block of every chain, as (chain, draw)."""
-        rows = self.select(block)
-        return (rows.values - proposal.log_density(rows.points)).reshape(len(self.values), -1)
+        """Return log p − log q in the same way."""
+        return self.values[:, block] - self.log_density_of(proposal, block)
 
 
 class Fold(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 from arviz_evidence.arrays import Array
 from arviz_evidence.checks import chains, columns
 from arviz_evidence.checks.features import Features
+from arviz_evidence.convergence.verdict import check_divergences
 from arviz_evidence.errors import EvidenceError, Problem, name_list
 from arviz_evidence.estimators.budget import N_FOLDS, Plan, plan_evaluations
 from arviz_evidence.estimators.evaluation import Evaluator
@@ -63,6 +64,7 @@ class Workspace:
     def __init__(self, target: Target, settings: Settings, evaluator: Evaluator) -> None:
         self.target, self.settings, self.evaluator = target, settings, evaluator
         self._folds: dict[int, Fold] = {}
+        self._at_draws: dict[int, Array] = {}
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Return the random numbers for one purpose."""
@@ -104,6 +106,12 @@ class Workspace:
         if index not in self._folds:
             self._folds[index] = fit_fold(self.draws, index, PROPOSALS[self.settings.proposal])
         return self._folds[index]
+
+    def proposal_at_draws(self, index: int) -> Array:
+        """Return the log density of a fold's proposal at every draw, held out or not."""
+        if index not in self._at_draws:
+            self._at_draws[index] = self.draws.log_density_of(self.fold(index).proposal)
+        return self._at_draws[index]
 
     @cached_property
     def bridge_sample(self) -> BridgeSample:
@@ -160,5 +168,5 @@ class Workspace:
             *chains.check_record(values, recorded),
             *chains.check_convergence(self.feature_mixing, self.features, len(values)),
             *chains.check_draw_count(self.feature_size, self.features, values.size),
-            *chains.check_divergences(target.divergences, total),
+            *check_divergences(target.divergences, total),
         )

@@ -8,12 +8,12 @@ import numpy as np
 from arviz_evidence.comparison.inputs import as_evidence
 from arviz_evidence.display import with_error
 from arviz_evidence.errors import EvidenceError
+from arviz_evidence.montecarlo import Z_95
 from arviz_evidence.plots.canvas import Canvas, Panel, Visuals
 from arviz_evidence.plots.intervals import (
     REFERENCE_LINE,
     TRUSTED,
     UNTRUSTED,
-    Z_95,
     Look,
     Row,
     draw_rows,
@@ -122,7 +122,9 @@ def _draw_overlap(panel: Panel, figures: Mapping[str, Any], look: Look) -> None:
 
 def _draw_running(panel: Panel, figures: Mapping[str, Any], look: Look) -> None:
     shares, shifts = figures["running_share"], figures["running_shift"]
-    reach = Z_95 * np.hypot(figures["mcse_from_draws"], figures["mcse_from_points"]) / shares**0.5
+    # The error of Sobol points falls about as their number, and that of draws as its root.
+    errors = figures["mcse_from_draws"] / shares**0.5, figures["mcse_from_points"] / shares
+    reach = Z_95 * np.hypot(*errors)
     band: dict[str, Any] = {"color": "B3", "alpha": 0.25, "legend": "95% by chance"}
     panel.draw("band", "fill_between_y", shares, -reach, reach, **band)
     panel.draw("ref_line", "hline", 0, **REFERENCE_LINE)

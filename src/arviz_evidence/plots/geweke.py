@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arviz_evidence.arrays import Array
+from arviz_evidence.containers import is_ensemble
 from arviz_evidence.convergence.blocks import compute, whole_series
 from arviz_evidence.convergence.selection import Coords, Filter, Names, select_draws
 from arviz_evidence.convergence.within_chains import GewekeScores, Windows
+from arviz_evidence.montecarlo import Z_95
 from arviz_evidence.plots.canvas import Canvas, Panel, Visuals
 from arviz_evidence.plots.elements import PANEL_SIZE, element_titles, mark_undefined
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
-_CRITICAL_Z = 1.96
 # Colours repeat after this many chains, and a legend would mislead.
 _MOST_IN_LEGEND = 10
 
@@ -79,7 +80,7 @@ def plot_geweke(
     blocks = whole_series(draws)
     chains = draws.source[draws.chain_dim].values.tolist() if draws.chain_dim else [0]
     names = [f"chain {chain}" for chain in chains]
-    if draws.is_ensemble(ensemble):
+    if is_ensemble(data, ensemble):
         blocks = (block.mean(axis=1, keepdims=True, dtype=np.float64) for block in blocks)
         chains, names = [0], ["walkers' mean"]
     scores = np.concatenate([compute(statistic, block) for block in blocks])
@@ -105,7 +106,7 @@ def plot_geweke(
 
 
 def _draw(panel: Panel, starts: Array, scores: Array, styles: dict[str, dict[str, Any]]) -> None:
-    edge = np.full(2, _CRITICAL_Z)
+    edge = np.full(2, Z_95)
     band: dict[str, Any] = {"color": "B3", "alpha": 0.25, "legend": "95% if stationary"}
     panel.draw("band", "fill_between_y", starts[[0, -1]], -edge, edge, **band)
     reach = 1.1 * np.nanmax(np.abs(scores), initial=3)
@@ -114,5 +115,5 @@ def _draw(panel: Panel, starts: Array, scores: Array, styles: dict[str, dict[str
         style = {"color": f"C{index}", **mapped}
         legend = name if len(styles) <= _MOST_IN_LEGEND else None
         panel.draw("curve", "line", starts, z, legend=legend, **style)
-        outside = np.abs(z) > _CRITICAL_Z
+        outside = np.abs(z) > Z_95
         panel.draw("points", "scatter", starts[outside], z[outside], color=style["color"])

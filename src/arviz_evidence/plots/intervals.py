@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from arviz_evidence.errors import EvidenceError, name_list
+from arviz_evidence.montecarlo import Z_95
 from arviz_evidence.plots.canvas import Panel
 
-Z_95 = 1.96
 INTERVAL_VISUALS = ("point", "interval", "value", "ref_line")
 REFERENCE_LINE: dict[str, Any] = {"color": "B3", "linestyle": "C1", "width": 1}
 

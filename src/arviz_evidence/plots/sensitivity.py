@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from arviz_evidence.errors import EvidenceError, name_list
+from arviz_evidence.montecarlo import Z_95
 from arviz_evidence.plots.canvas import Canvas, Panel, Visuals
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def plot_sensitivity(
     (panel,) = canvas.panels
     errors, label = _COLUMNS[column]
     draw = _draw_scales if table.index.name == "scale" else _draw_priors
-    places = draw(panel, table, table[column].to_numpy(), 1.96 * table[errors].to_numpy())
+    places = draw(panel, table, table[column].to_numpy(), Z_95 * table[errors].to_numpy())
     marked = ~table["reliable"].to_numpy() & np.isfinite(table[column].to_numpy())
     is_bound = column == "log_bf" and table.attrs.get("bound")
     if marked.any():

@@ -67,6 +67,7 @@ def build_target(
     return Target(
         draws=label_draws(draws, labels),
         log_density=log_density,
+        vectorized=True,
         gradient=Batched(density.gradient, program),
         log_prior=Batched(density.log_prior, program) if prior.stands_apart else None,
         measure_prior=prior.must_be_measured,

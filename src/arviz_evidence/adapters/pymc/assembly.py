@@ -55,6 +55,7 @@ def build_target(
     return Target(
         draws=label_draws(draws, labels),
         log_density=log_density,
+        vectorized=True,
         gradient=gradient,
         recorded_values=_with_our_jacobians(recorded, model, coordinates, draws),
         log_prior=log_prior if graph.prior_stands_apart else None,

@@ -24,6 +24,7 @@ from arviz_evidence.containers import (
     drawn_names,
     find_group,
     get_group,
+    is_ensemble,
 )
 from arviz_evidence.errors import EvidenceError, name_list, warn_if_unreliable
 from arviz_evidence.estimators.prior_mass.prior import Prior
@@ -65,8 +66,7 @@ class Fitted:
             return
         if options and model is None:
             raise EvidenceError(f"{name_list(options)} is no option here, or needs model=.")
-        attrs = (data if isinstance(data, xr.DataArray) else get_group(data)).attrs
-        self.ensemble = options.get("ensemble") or attrs.get("inference_library") == "emcee"
+        self.ensemble = is_ensemble(data, options.get("ensemble"))
         self._divergences = count_divergences(data)
 
     def rng(self, purpose: str) -> np.random.Generator:

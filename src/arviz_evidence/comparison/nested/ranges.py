@@ -1,5 +1,7 @@
 """The probability of a range of one free variable, by integrating the model's density over it."""
 
+from functools import cached_property
+
 import numpy as np
 
 from arviz_evidence.arrays import Array, BatchFunction
@@ -41,13 +43,13 @@ class Range:
             Remainder(block.space, block.draws[0], np.arange(len(target.names)), block.by_variable),
             self._inside(target.log_density),
             None if whole is None else lambda free: box.pull_back(free, whole(box.constrain(free))),
-            self._guesses(),
+            self._guesses,
         )
         return integrals.of(reduced)[0] - integrals.whole
 
     def prior(self, target: Target, own: Own) -> Relative:
         """Return the log of the range's prior probability, by quadrature."""
-        draws = label_draws(self._guesses()[-1][None], target.names)
+        draws = label_draws(self._guesses[-1][None], target.names)
         function = self._inside(own.prior.log_density)
         moved = Target(draws=draws, log_density=function)
         prior = Prior.of(moved, function)
@@ -61,12 +63,13 @@ class Range:
             return False
         function = self._inside(target.log_prior or target.log_density)
         with np.errstate(all="ignore"):
-            return bool(np.isfinite(function(self._guesses()[-1][:128])).any())
+            return bool(np.isfinite(function(self._guesses[-1][:128])).any())
 
     def _inside(self, function: BatchFunction | None) -> BatchFunction:
         assert function is not None
         return lambda free: function(self._box.constrain(free)) + self._box.log_jacobian(free)
 
+    @cached_property
     def _guesses(self) -> list[Array]:
         """Move each draw to its quantile in a normal approximation that is cut to the range."""
         from scipy.stats import truncnorm

@@ -97,6 +97,7 @@ class Integrals:
             target = Target(
                 draws=label_draws(drawn.points, names),
                 log_density=reduced.log_density,
+                vectorized=self.target.vectorized,
                 values=drawn.values,
                 log_prior=reduced.log_prior,
                 measure_prior=reduced.log_prior is not None,

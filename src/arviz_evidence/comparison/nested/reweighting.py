@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.optimize import brentq
@@ -26,13 +26,17 @@ LogDensity = Callable[[Array, Array], Array]
 
 @dataclass(frozen=True)
 class FittedPrior:
-    """The prior of one variable's elements, with their posterior draws as (draw, element)."""
+    """The prior of one variable's elements, with their posterior draws as (draw, element).
+
+    ``weighted`` picks the draws that get weights.
+    """
 
     quantities: Sequence[Formula]
     values: Array
     log_density: LogDensity
     find_centre: Callable[[], Array]
     dimension: int
+    weighted: Array
 
     @cached_property
     def _centre(self) -> Array:
@@ -40,7 +44,7 @@ class FittedPrior:
 
     @cached_property
     def _at_draws(self) -> Array:
-        return self.log_density(self.values, np.arange(len(self.values)))
+        return self.log_density(self.values[self.weighted], self.weighted)
 
     def scaled(self, scale: float) -> LogDensity:
         """Return this prior, stretched about its centre."""
@@ -52,9 +56,9 @@ class FittedPrior:
         return log_density
 
     def log_weights(self, new: LogDensity) -> Array:
-        """Return the log of the new prior over this one, at each draw."""
+        """Return the log of the new prior over this one, at each weighted draw."""
         with np.errstate(invalid="ignore"):
-            ratios = new(self.values, np.arange(len(self.values))) - self._at_draws
+            ratios = new(self.values[self.weighted], self.weighted) - self._at_draws
         # A draw that was rounded onto an edge has no density under either.
         return np.where(np.isfinite(ratios), ratios, -np.inf)
 
@@ -86,19 +90,21 @@ def fitted_prior(
     quantities: Sequence[Formula],
     marginals: Sequence[given.Marginal] | None,
     scaling: bool,
+    weighted: Array,
 ) -> FittedPrior:
     """Take the prior of one variable's elements from the model, or else from the user."""
     draws, labels = fit.draws(quantities), [quantity.label for quantity in quantities]
     values = draws.reshape(-1, len(quantities))
+    made = partial(FittedPrior, quantities, values, weighted=weighted)
     block = fit.block(quantities)
     own = None if block is None else fit.own(block)
     if block is not None and isinstance(own, Own):
-        return _from_model(fit.integrals.target, block, own.prior, quantities, values)
+        return made(*_from_model(fit.integrals.target, block, own.prior, values))
     if block is not None and isinstance(own, Tied):
         target = fit.integrals.target
         if scaling and own.is_in_likelihood and target.log_prior is not None:
             # Stretching a child changes only its own term of the joint log prior.
-            return _from_model(target, block, OwnPrior(target.log_prior), quantities, values)
+            return made(*_from_model(target, block, OwnPrior(target.log_prior), values))
         raise EvidenceError(
             f"The log prior ties {name_list(labels)} to other parameters, so its own part cannot "
             "be replaced. Pass the fit with its PyMC model, or without a model and with prior=."
@@ -111,12 +117,14 @@ def fitted_prior(
         )
     checks.require_inside_support(draws, labels, [part.support for part in marginals])
     centre = np.array([part.centre for part in marginals])
-    return FittedPrior(quantities, values, independent(marginals), lambda: centre, len(labels))
+    return made(independent(marginals), lambda: centre, len(labels))
 
 
 def _from_model(
-    target: Target, block: Block, own: OwnPrior, quantities: Sequence[Formula], values: Array
-) -> FittedPrior:
+    target: Target, block: Block, own: OwnPrior, values: Array
+) -> tuple[LogDensity, Callable[[], Array], int]:
+    """Return the prior's log density, the search for its centre, and its dimension."""
+
     def log_density(new: Array, draws: Array) -> Array:
         return log_density_of_values(block, own, block.place(block.draws[draws], new))
 
@@ -137,7 +145,7 @@ def _from_model(
             )
         return first
 
-    return FittedPrior(quantities, values, log_density, find_centre, len(block.columns))
+    return log_density, find_centre, len(block.columns)
 
 
 def _middle(target: Target, block: Block, own: OwnPrior, rows: Array) -> Array:

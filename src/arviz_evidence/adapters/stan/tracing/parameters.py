@@ -50,12 +50,10 @@ class Parameter:
 
     @classmethod
     def declare(
-        cls, name: str, constraint: str, declared: Any, shape: tuple[int, ...], *bounds: Value
+        cls, name: str, constraint: str, inner: Any, shape: tuple[int, ...], *bounds: Value
     ) -> Self:
-        """Make the elements of a parameter, given its sized type and its two bounds."""
-        while declared[0] == "SArray":
-            declared = declared[1]
-        n_inner = 0 if declared == "SReal" else len(declared) - 2
+        """Make the elements of a parameter, given its bounds and the sized type of its items."""
+        n_inner = 0 if inner == "SReal" else len(inner) - 2
         low, high = (np.broadcast_to(np.asarray(x, dtype=object), shape).copy() for x in bounds)
         if constraint in SQUARE:
             low[..., np.eye(shape[-2], shape[-1], dtype=bool)] = 0.0

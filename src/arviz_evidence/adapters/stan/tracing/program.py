@@ -134,7 +134,7 @@ def _declare(
     if size and tagged(transformation)[0] in ELEMENTWISE:
         require_supported_size(size)  # Before a node is made for each element.
     bounds = _bounds(interpreter, transformation)
-    parameter = Parameter.declare(name, tagged(transformation)[0], declared, shape, *bounds)
+    parameter = Parameter.declare(name, tagged(transformation)[0], inner, shape, *bounds)
     interpreter.variables[name] = parameter.elements[()]
     return parameter
 

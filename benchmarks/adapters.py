@@ -1,4 +1,4 @@
-"""CPU time of each adapter and of `evidence`, beside that of the sampling."""
+"""Time of each adapter and of `evidence`, beside that of the sampling."""
 
 import argparse
 import logging
@@ -10,17 +10,17 @@ import pandas as pd
 import arviz_evidence as aze
 from arviz_evidence.arrays import Array
 from benchmarks import libraries
-from benchmarks.costs import timed
+from benchmarks.costs import elapsed
 
 SAMPLERS = ("pymc", "bambi", "stan", "numpyro", "emcee")
 
 
 def measure(library: str, y: Array) -> dict[str, Any]:
-    fit, sampling = timed(libraries.fitter(library), y)
+    fit, sampling = elapsed(libraries.fitter(library), y)
     if library == "stan":
         fit.target()  # The evaluator's one build is not timed.
-    target, adapting = timed(fit.target)
-    result, estimating = timed(aze.evidence, target, random_seed=0)
+    target, adapting = elapsed(fit.target)
+    result, estimating = elapsed(aze.evidence, target, random_seed=0)
     return {
         "sampling": sampling,
         "adapter": adapting,

@@ -1,4 +1,4 @@
-"""The CPU time and the memory that a call takes."""
+"""The time and the memory that a call takes."""
 
 import os
 import time
@@ -15,6 +15,12 @@ def timed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any,
 
     start = clock()
     return function(*args, **kwargs), clock() - start
+
+
+def elapsed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any, float]:
+    """Do the same by the wall clock, which also counts a child that lives on, as Stan's does."""
+    start = time.perf_counter()
+    return function(*args, **kwargs), time.perf_counter() - start
 
 
 def peak_bytes(function: Callable[..., Any], *args: Any) -> int:

@@ -1,4 +1,4 @@
-"""CPU time and peak memory of every public function through every adapter, at three sizes."""
+"""Time and peak memory of every public function through every adapter, at three sizes."""
 
 import argparse
 import logging
@@ -18,7 +18,7 @@ from scipy import stats
 
 import arviz_evidence as aze
 from benchmarks import libraries
-from benchmarks.costs import peak_bytes, timed
+from benchmarks.costs import elapsed, peak_bytes
 from benchmarks.small_models import NormalGibbs
 
 ADAPTERS = ("pymc", "bambi", "stan", "numpyro", "emcee", "function", "draws", "none")
@@ -105,7 +105,7 @@ def measure(adapter: str, groups: int, draws: int) -> Iterator[tuple[str, float,
         except aze.EvidenceError as error:
             print(f"{adapter}, {name}: {error}")
         else:
-            done[name], seconds = timed(job)
+            done[name], seconds = elapsed(job)
             yield name, seconds, megabytes
 
 

@@ -41,7 +41,7 @@ _RECIPES: dict[str, Callable[[], Posterior]] = {
     "product ridge 2": product_ridge,
     "three modes 4": partial(modes, 4, (0.2, 0.5, 0.3), 4),
 }
-# These played no part in designing or tuning the proposal.
+# The first seven served only to set the limit for weak hubs, and the others for no tuning at all.
 _UNSEEN_RECIPES: dict[str, Callable[[], Posterior]] = {
     "decay curve 3": unseen.decay_curve,
     "funnel 10": partial(unseen.funnel, 10),
@@ -50,6 +50,10 @@ _UNSEEN_RECIPES: dict[str, Callable[[], Posterior]] = {
     "ridge regression 28": partial(unseen.ridge_regression, 25, 70),
     "varying slopes 35": partial(unseen.varying_slopes, 15, 6),
     "pooled rates 41": partial(unseen.pooled_rates, 40),
+    "long regression 25": partial(regression, 25, 1000),
+    "long crossed effects 33": partial(crossed_effects, 10, 18, 900, centred=True),
+    "long varying slopes 25": partial(unseen.varying_slopes, 10, 50),
+    "dense regression 120": partial(regression, 120, 300),
 }
 PROBLEMS = {name: cache(recipe) for name, recipe in _RECIPES.items()}
 UNSEEN = {name: cache(recipe) for name, recipe in _UNSEEN_RECIPES.items()}

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -258,6 +259,13 @@ def test_batches_are_bounded_and_a_reused_buffer_is_copied():
     rows = np.tile(ROWS, (10, 1))
     np.testing.assert_array_equal(apply(into_buffer, rows=rows), rows[:, 0])
     assert apply(into_buffer, rows=rows[:0]).size == 0
+
+
+@pytest.mark.parametrize(("vectorized", "expected"), [(False, [16] * 8), (True, [64] * 2)])
+def test_a_short_job_is_cut_finer_if_calls_have_no_overhead(vectorized, expected):
+    evaluator = Evaluator(replace(make_target(), vectorized=vectorized))
+    sizes = evaluator.apply(lambda rows: np.array([len(rows)]), ROWS[:128], "Working")
+    assert sizes.tolist() == expected
 
 
 def test_the_budget_holds_and_points_outside_the_support_have_no_density():

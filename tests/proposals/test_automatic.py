@@ -12,7 +12,7 @@ from arviz_evidence.proposals.base import SPARE_UNIFORMS, Training, misfit
 from arviz_evidence.proposals.mixture import find_modes
 from arviz_evidence.proposals.sobol import SobolSets
 from arviz_evidence.proposals.triangular.noise import N_ROLES, Noise, from_noise
-from arviz_evidence.proposals.triangular.ordering import choose_order
+from arviz_evidence.proposals.triangular.ordering import choose_order, find_weak_hubs
 from arviz_evidence.proposals.triangular.starts import arrange, linear_start, principal_start
 from arviz_evidence.proposals.triangular.sweep import fit_conditionals
 from benchmarks import models, shapes
@@ -41,6 +41,23 @@ def test_gradients_fit_a_dense_regression_that_values_cannot():
     plain = estimate(draws, problem.log_density)
     helped = estimate(draws, problem.log_density, gradient=problem.gradient)
     assert_right(helped, problem.log_z, mcse_below=plain.mcse / 3)
+
+
+@pytest.mark.parametrize("has_gradient", [False, True])
+def test_a_noise_scale_that_many_observations_fix_is_still_found(has_gradient):
+    problem = models.regression(16, 800)
+    gradient = problem.gradient if has_gradient else None
+    result = estimate(problem.draws(seed=0), problem.log_density, gradient=gradient)
+    assert_right(result, problem.log_z, mcse_below=3e-4)
+
+
+@given(st.integers(0, 2**32), st.integers(0, 11))
+def test_a_weak_hub_is_found_in_the_misfit_and_chance_makes_none(seed, hub):
+    rng = np.random.default_rng(seed)
+    noise, chance = rng.normal(size=(12, 2000)), rng.normal(size=2000)
+    scaling = noise[hub] * (np.delete(noise, hub, axis=0) ** 2 - 1).sum(axis=0)
+    assert find_weak_hubs(noise, 0.01 * scaling + 0.04 * chance, 2000) == [hub]
+    assert find_weak_hubs(noise, 0.04 * chance, 2000) == []
 
 
 def test_lumps_that_no_valley_parts_are_fitted():

@@ -3,9 +3,12 @@
 import numpy as np
 
 from arviz_evidence.arrays import Array
+from arviz_evidence.proposals.base import misfit
 from arviz_evidence.proposals.normal import match_moments
 
 MOST_HUBS, LINEAR_LEADERS, ALL_LEAD_UP_TO = 24, 3, 12
+# The share of the misfit's variance that weak hubs must explain, each and together.
+_LEAST_SHARE, _WORTHWHILE_SHARE = 0.04, 0.2
 
 
 def count_leaders(size: int, n_hubs: int) -> int:
@@ -84,3 +87,30 @@ def _find_hubs(standard: Array, residuals: Array, effective: float) -> list[int]
         for effect, cause in zip((*on_scales, on_mean), (line, line, bend), strict=True):
             effect -= np.outer(cause.T @ cause[:, best], effect[best])
     return hubs
+
+
+def find_weak_hubs(noise: Array, log_ratios: Array, effective: float) -> list[int]:
+    """Pick rows of a map's (coordinate, draw) noise that explain its misfit by acting on others.
+
+    With many observations, a noise scale changes each coefficient's spread by a few percent. The
+    draws' positions hide that, but log p − log q shows it as terms in x (y² − 1).
+    """
+    if len(noise) < 3 or not 0 < (variance := misfit(log_ratios)) < np.inf:
+        return []
+    bounded = np.tanh((log_ratios - np.median(log_ratios)) / (3 * np.sqrt(variance)))
+    line = noise.clip(-3.5, 3.5)
+    weights = _unit(bounded) / np.sqrt(2 * len(bounded))
+    effect = (line * weights.astype(line.dtype)) @ (line**2 - 1).T
+    np.fill_diagonal(effect, 0)
+    hubs: list[int] = []
+    explained = 0.0
+    while len(hubs) < MOST_HUBS:
+        by_pair = np.maximum(effect**2 - 4 / effective, 0)
+        as_group = effect.sum(axis=1) ** 2 / len(effect) - 4 / effective
+        shares = np.maximum(by_pair.sum(axis=1), as_group) + by_pair.sum(axis=0)
+        if not shares[best := int(shares.argmax())] > _LEAST_SHARE:
+            break
+        hubs.append(best)
+        explained += shares[best]
+        effect[best] = effect[:, best] = 0
+    return hubs if explained > _WORTHWHILE_SHARE else []

@@ -31,15 +31,27 @@ class Refit:
         self._values, self._validation_values = training.values, validation.values
         self._grower = Grower(start.atoms, self._table)
         self._current = _Residuals(start, self._table, self._values)
-        self._damping, self._slow_steps = 1e-3, 0
+        self._damping, self._steps, self._slow_steps = 1e-3, 0, 0
         self.best, self.loss = start, self._validate(start)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the fit is close enough, has stopped gaining, or has had all of its steps."""
+        is_close = self.loss < GOOD_ENOUGH * self.best.atoms.size
+        return is_close or self._slow_steps >= MOST_SLOW_STEPS or self._steps >= MOST_STEPS
+
+    def unexplained(self, first: int) -> tuple[Array, Array]:
+        """Return the noise from coordinate ``first`` on, and log p − log q, at each draw."""
+        values = self._current.values
+        noises = [noise.value for noise in self._current.noises[first:]]
+        return np.reshape(noises, (-1, len(values))), values
 
     def run(self, most_steps: int = MOST_STEPS) -> "Refit":
         """Go on for as long as the validation draws gain."""
-        enough = GOOD_ENOUGH * self.best.atoms.size
         for _ in range(most_steps):
-            if self.loss < enough or self._slow_steps >= MOST_SLOW_STEPS:
+            if self.is_done:
                 break
+            self._steps += 1
             if not self._step():
                 self._slow_steps = MOST_SLOW_STEPS
                 break

@@ -33,6 +33,16 @@ class Arranged(NamedTuple):
     n_hubs: int
     effective: float
 
+    def with_hubs(self, hubs: list[int]) -> "Arranged":
+        """Move some coordinates, counted from the first that is no hub, to the front."""
+        moved = self.n_hubs + np.array(hubs)
+        order = np.r_[moved, np.delete(np.arange(len(self.matrix)), moved)]
+        return self._replace(
+            standard=self.standard[:, order],
+            matrix=self.matrix[order],
+            n_hubs=self.n_hubs + len(hubs),
+        )
+
 
 def arrange(points: Array, effective: float, turn: Array | None = None) -> Arranged:
     """Put the coordinates in a good order, along the axes or the rows of ``turn``."""

@@ -32,6 +32,8 @@ _BACKENDS = ("matplotlib", "plotly", "bokeh", "none")
 _COMMON_VISUALS = ("title", "xlabel", "ylabel", "legend")
 _DOTS_PER_INCH = 100
 _LEGEND_INCHES = 1.8
+# Plotly takes its wide upper and lower margins out of the figure's height.
+_PLOTLY_INCHES = 1.1
 
 
 class Canvas:
@@ -203,6 +205,14 @@ class Panel:
         texts = [self.canvas.literal(label) for label in labels]
         getattr(self.canvas.backend, f"{axis}ticks")(places, texts, self.target)
 
+    def few_ticks(self, axis: Literal["x", "y"], low: float, high: float) -> None:
+        """Label a range at round values, few enough that many digits do not run together."""
+        from matplotlib.ticker import MaxNLocator
+
+        ticks = np.round(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high), 15)
+        ticks = ticks[np.abs(ticks - (low + high) / 2) <= 0.56 * (high - low)]
+        self.ticks(axis, ticks, [f"{tick:zg}" for tick in ticks])
+
     def log_ticks(self, axis: Literal["x", "y"], low: float, high: float) -> None:
         """Label an axis on which log10 of values from ``low`` to ``high`` was drawn.
 
@@ -241,7 +251,8 @@ def _new_collection(
         raise EvidenceError(f"Unknown backend '{backend}'. Use {name_list(_BACKENDS)}.")
     count = layout.sizes["panel"]
     columns = min(pc_kwargs["col_wrap"] or math.ceil(math.sqrt(count)), count)
-    size = (columns * panel_size[0] + margin, math.ceil(count / columns) * panel_size[1])
+    height = math.ceil(count / columns) * panel_size[1] + _PLOTLY_INCHES * (backend == "plotly")
+    size = (columns * panel_size[0] + margin, height)
     figure = dict(pc_kwargs.pop("figure_kwargs", None) or {})
     if "figsize" not in figure and backend == "matplotlib":
         figure.update(figsize=size, figsize_units="inches")

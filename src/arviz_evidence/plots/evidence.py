@@ -113,6 +113,7 @@ def _draw_overlap(panel: Panel, figures: Mapping[str, Any], look: Look) -> None:
         counts, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges)
         steps = np.repeat(edges, 2)[1:-1], np.zeros(2 * _BINS), np.repeat(counts / len(values), 2)
         panel.draw(visual, "fill_between_y", *steps, color=color, alpha=0.5, legend=legend)
+    panel.few_ticks("x", edges[0], edges[-1])
     panel.label(
         title=f"Overlap {figures['overlap']:#.3g} (1 is best)",
         x="log (posterior / proposal)",
@@ -129,6 +130,9 @@ def _draw_running(panel: Panel, figures: Mapping[str, Any], look: Look) -> None:
     panel.draw("band", "fill_between_y", shares, -reach, reach, **band)
     panel.draw("ref_line", "hline", 0, **REFERENCE_LINE)
     panel.draw("curve", "line", shares, shifts, color=look.color, linestyle=look.linestyle)
+    widest = max(reach[0], np.abs(shifts).max(), 1e-12)
+    panel.limits("y", -1.1 * widest, 1.1 * widest)
+    panel.few_ticks("y", -widest, widest)
     panel.label(x="Share of draws and points used", y="Change in log Z")
 
 

@@ -60,8 +60,6 @@ def draw_rows(
     named: bool = True,
 ) -> None:
     """Draw the rows from the top down, with 95% intervals that stay ``within`` a range."""
-    from matplotlib.ticker import MaxNLocator
-
     # Bokeh's own markers are too small to tell apart, and its text too large for the column.
     is_bokeh = panel.canvas.collection.backend == "bokeh"
     dot: dict[str, Any] = {"size": 9, "width": 2} if is_bokeh else {}
@@ -89,7 +87,5 @@ def draw_rows(
     longest = max(len(row.text or "") for row in rows)
     panel.limits("x", low - 0.06 * span, high + (0.08 + 0.036 * longest) * span)
     panel.limits("y", -0.6, len(rows) - 0.4)
-    ticks = np.round(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, low + span), 15)
-    ticks = ticks[(ticks >= low - 0.06 * span) & (ticks <= high + 0.06 * span)]
-    panel.ticks("x", ticks, [f"{tick:zg}" for tick in ticks])
+    panel.few_ticks("x", low, low + span)
     panel.ticks("y", heights, [row.name if named else "" for row in rows])

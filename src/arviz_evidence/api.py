@@ -54,7 +54,7 @@ def evidence(
     executor : concurrent.futures.Executor, optional
         Evaluates a costly density in parallel. The result is the same with or without it.
     progressbar : bool, optional
-        By default a bar appears for work that takes more than two seconds.
+        By default a bar appears when evaluating the density takes more than two seconds.
     **options
         Keywords of the method, or of the ``from_*`` function that ``model`` calls for.
 

@@ -40,6 +40,15 @@ def test_an_undeclared_bound_is_named_and_leaks_nothing(method):
     assert "'x[1]' stop more abruptly" in result.caveats[0]
 
 
+@pytest.mark.parametrize("method", TRUNCATED)
+def test_skew_is_not_taken_for_a_bound(method):
+    rows = np.log(np.random.default_rng(0).gamma(0.5, size=(20_000, 3)))
+    target = saved(rows, (0.5 * rows - np.exp(rows)).sum(axis=1))
+    result = aze.evidence(target, method=method, random_seed=0)
+    assert_covers(result, 1.5 * np.log(np.pi))
+    assert result.caveats == ()
+
+
 def test_a_declared_bound_needs_no_note():
     target = saved(*cut_normal(1, lambda x: x[:, 0] > 0), bounds=(0, None))
     result = aze.evidence(target, random_seed=0)

@@ -143,3 +143,9 @@ def test_a_run_from_the_prior_owes_nothing_to_bad_chains():
 def test_refusals(changes, options, message):
     with pytest.raises(aze.EvidenceError, match=message):
         nested(MODEL.target(0, **changes), **options)
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_a_run_shows_its_progress(shown, capsys):
+    nested(MODEL.target(0), progressbar=shown)
+    assert ("Nested sampling" in capsys.readouterr().err) is shown

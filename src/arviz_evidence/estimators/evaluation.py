@@ -80,14 +80,7 @@ class Evaluator:
         results = []
         with (
             closing(self._outcomes(function, batches)) as outcomes,
-            tqdm(
-                desc=description,
-                total=len(points),
-                unit=" points",
-                disable=self._progressbar is False,
-                delay=0 if self._progressbar and len(batches) > 1 else _SECONDS_BEFORE_BAR,
-                leave=False,
-            ) as bar,
+            self.bar(description, len(points)) as bar,
         ):
             for batch, outcome in zip(batches, outcomes, strict=True):
                 if isinstance(outcome, Failure):
@@ -95,6 +88,18 @@ class Evaluator:
                 results.append(outcome)
                 bar.update(len(batch))
         return np.concatenate(results) if results else np.empty(0)
+
+    def bar(self, description: str, total: int | None = None) -> tqdm:
+        """Return a bar that counts points. One that was asked for shows at once for a long job."""
+        is_long = total is None or total > BATCH_SIZE
+        return tqdm(
+            desc=description,
+            total=total,
+            unit=" points",
+            disable=self._progressbar is False,
+            delay=0 if self._progressbar and is_long else _SECONDS_BEFORE_BAR,
+            leave=False,
+        )
 
     def _outcomes(
         self, function: BatchFunction, batches: list[Array]

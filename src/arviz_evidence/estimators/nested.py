@@ -48,9 +48,15 @@ def nested(
     live, values, support = _first_live_points(integrand, n_live, width, rng)
     # dynesty's sums lose precision far from zero.
     integrand.shift = float(np.max(values))
-    run = run_nested(
-        integrand, live, values - integrand.shift, size, lambda: work.evaluator.remaining, rng
-    )
+    with work.evaluator.bar("Nested sampling") as bar:
+
+        def counted(uniforms: Array) -> Array:
+            bar.update(len(uniforms))
+            return integrand(uniforms)
+
+        run = run_nested(
+            counted, live, values - integrand.shift, size, lambda: work.evaluator.remaining, rng
+        )
 
     log_z = run.log_z + integrand.shift + math.log(support)
     mcse = math.sqrt(run.error**2 + (1 - support) / n_live)

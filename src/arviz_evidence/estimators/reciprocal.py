@@ -100,7 +100,10 @@ def _fold_terms(work: Workspace, index: int, fold: Fold, sobol: SobolSets) -> _F
 
     training, training_q = draws.select(others), log_q[:, others].ravel()
     frame = match_moments(training.points)
-    probes = density.draw(sobol.draw(max(1, _N_PROBES // sobol.set_size)))
+    sets_at_once = max(1, _N_PROBES // sobol.set_size)
+    probes = density.draw(uniforms := sobol.draw(sets_at_once))
+    # Balls overshoot any skewed posterior, so only the proposal's points are a sign of a bound.
+    overshooting = probes if density is proposal else proposal.draw(uniforms)
     fence = fit_fence(training.points[_well_fitted(training_q - training.values)], probes, frame)
     fenced = fence.contains(training.points)
     level = _best_level(training_q[fenced], log_terms[:, others].ravel()[fenced])
@@ -108,7 +111,6 @@ def _fold_terms(work: Workspace, index: int, fold: Fold, sobol: SobolSets) -> _F
     masses: list[float] = []
     features: list[Array] = []
     kept = []
-    sets_at_once = max(1, _N_PROBES // sobol.set_size)
     for _ in range(_N_SETS // sets_at_once):
         points = density.draw(sobol.draw(sets_at_once))
         if (inside := fence.contains(points)).any():
@@ -128,7 +130,7 @@ def _fold_terms(work: Workspace, index: int, fold: Fold, sobol: SobolSets) -> _F
         mass,
         np.var(masses, ddof=1) / _N_SETS / mass**2,
         np.array(features) / mass,
-        fence.outside_box(probes).mean(axis=0) * work.feature_size[1 : 1 + len(fence.low)],
+        fence.outside_box(overshooting).mean(axis=0) * work.feature_size[1 : 1 + len(fence.low)],
         _remoteness(held_out.points, training.points, frame).reshape(chains, -1),
         _remoteness(np.concatenate(kept), training.points, frame),
     )

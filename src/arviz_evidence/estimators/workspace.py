@@ -22,6 +22,7 @@ from arviz_evidence.proposals.automatic import fit_automatic
 from arviz_evidence.proposals.base import Proposal, Training, usable_gradients
 from arviz_evidence.proposals.normal import fit_normal
 from arviz_evidence.proposals.sobol import SobolSets
+from arviz_evidence.proposals.triangular.tails import lengthen_tails
 from arviz_evidence.target import Target
 
 PROPOSALS: dict[str, Callable[[Training], Proposal]] = {"auto": fit_automatic, "normal": fit_normal}
@@ -117,7 +118,9 @@ class Workspace:
     def bridge_sample(self) -> BridgeSample:
         # Beside a close fit the draws carry little weight, so one costly fit is as good as four.
         first = 0 if self.settings.proposal == "normal" else N_FOLDS - 1
-        folds = [self.fold(index) for index in range(first, N_FOLDS)]
+        *folds, (block, last) = map(self.fold, range(first, N_FOLDS))
+        training = self.draws.select(slice(block.start))
+        folds.append(Fold(block, lengthen_tails(last, training.points)))
         size, rng = self.draws.points.shape[-1], self.rng("sobol")
         sobols = [SobolSets(size, self.plan.set_size, rng) for _ in folds]
         sample = BridgeSample(

@@ -70,11 +70,15 @@ class TriangularMap:
 
     def draw(self, uniforms: Array) -> Array:
         size = self.atoms.size
-        coordinates = ndtri(uniforms[:, :size].T, order="C")
+        noise = ndtri(uniforms[:, :size].T, order="C")
         if np.isfinite(self.freedom):
             half = self.freedom / 2
-            coordinates *= np.sqrt(half / gammaincinv(half, uniforms[:, size]))
-        table = np.ones((self.atoms.first(size), len(uniforms)))
+            noise *= np.sqrt(half / gammaincinv(half, uniforms[:, size]))
+        return self.from_noise(noise)
+
+    def from_noise(self, coordinates: Array) -> Array:
+        """Map (coordinate, point) noise to rows, overwriting it on the way."""
+        table = np.ones((self.atoms.first(len(coordinates)), coordinates.shape[1]))
         for index, conditional in enumerate(self.conditionals):
             coordinates[index] = conditional.from_noise(coordinates[index], table)
             rows = self.atoms.of(index, coordinates[index])

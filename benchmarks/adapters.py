@@ -1,6 +1,7 @@
 """Time of each adapter and of `evidence`, beside that of the sampling."""
 
 import argparse
+import gc
 import logging
 import warnings
 from typing import Any
@@ -19,6 +20,7 @@ def measure(library: str, y: Array) -> dict[str, Any]:
     fit, sampling = elapsed(libraries.fitter(library), y)
     if library == "stan":
         fit.target()  # The evaluator's one build is not timed.
+    gc.collect()  # Nor is the clearing away of the sampler's objects.
     target, adapting = elapsed(fit.target)
     result, estimating = elapsed(aze.evidence, target, random_seed=0)
     return {

@@ -108,21 +108,24 @@ def average(log_terms: Array, ensemble: bool = False) -> Average:
     return Average(float(largest + np.log(mean)), float(variance_of_mean(terms, ensemble)), terms)
 
 
-def variance_of_sobol_mean(terms: Array) -> float:
+def variance_of_sobol_mean(terms: Array, typical: Array | None = None) -> float:
     """Return the squared error of the mean over the start of one scrambled Sobol sequence.
 
     The spread between 16 blocks would be right if they were independent. They complement each
     other, by about as much as the points within a short block do, which is measured.
+    That is done on ``typical``, if a part of the terms is spread evenly by design.
     """
 
-    def between_blocks(count: int) -> float:
-        size = 2 ** int(np.log2(max(1, len(terms) // count)))
-        means = terms[: len(terms) // size * size].reshape(-1, size).mean(axis=1)
-        return float(means.var(ddof=1)) * size / len(terms)
+    def between_blocks(values: Array, count: int) -> float:
+        size = 2 ** int(np.log2(max(1, len(values) // count)))
+        means = values[: len(values) // size * size].reshape(-1, size).mean(axis=1)
+        return float(means.var(ddof=1)) * size / len(values)
 
-    evenness = between_blocks(64) / (between_blocks(len(terms)) + np.finfo(float).tiny)
+    typical = terms if typical is None else typical
+    if_random = between_blocks(typical, len(terms)) + np.finfo(float).tiny
+    evenness = between_blocks(typical, 64) / if_random
     # These constants were set by simulation, on 80 pairs of a posterior and a proposal.
-    return between_blocks(16) * float(np.clip(0.85 * evenness**1.5, 0.25, 1))
+    return between_blocks(terms, 16) * float(np.clip(0.85 * evenness**1.5, 0.25, 1))
 
 
 def weighted_size(weights: Array) -> float:

@@ -31,6 +31,7 @@ class LogRatios:
     Set ``i`` comes from the proposal of fold ``i % n_folds``. ``fold_inflation`` multiplies the
     draws' variance, for the dependence between folds that are fitted to each other.
     ``effective_draws`` counts all draws, not just those held out, where they mix most slowly.
+    ``scouting_share`` of every set lies far out on purpose, mostly where there is little mass.
     """
 
     at_draws: Array
@@ -39,6 +40,7 @@ class LogRatios:
     fold_inflation: float = 1.0
     ensemble: bool = False
     effective_draws: float | None = None
+    scouting_share: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,12 @@ class Solution:
         logit = self.ratios.at_points + self.log_odds - self.log_z
         return np.exp(log_expit(logit) - self.log_odds)
 
+    @cached_property
+    def typical_terms(self) -> Array:
+        """The points' terms over their mean, without the dip that scouting points make."""
+        terms = _relative(self.point_terms)
+        return np.maximum(terms, np.quantile(terms, 1.5 * self.ratios.scouting_share))
+
     def variance_over_sets(self, set_means: Array) -> Array:
         """Bound the variance of the mean of (set, ...) values by their spread within folds."""
         by_fold = set_means.reshape(-1, self.ratios.n_folds, *set_means.shape[1:])
@@ -73,7 +81,10 @@ class Solution:
     def point_variance(self) -> float:
         """The proposal points' part of the variance of ``log_z``."""
         terms, n_folds = _relative(self.point_terms), self.ratios.n_folds
-        by_fold = [variance_of_sobol_mean(terms[fold::n_folds].ravel()) for fold in range(n_folds)]
+        by_fold = [
+            variance_of_sobol_mean(*(x[fold::n_folds].ravel() for x in (terms, self.typical_terms)))
+            for fold in range(n_folds)
+        ]
         return sum(by_fold) / n_folds**2
 
     @property
@@ -151,6 +162,6 @@ def solve(ratios: LogRatios) -> Solution:
     draw_worth = (
         effective_size(_relative(first.draw_terms), ratios.ensemble) / ratios.fold_inflation
     )
-    random_variance = _relative(first.point_terms).var() / n_points
+    random_variance = first.typical_terms.var() / n_points
     gain = np.clip(random_variance / (first.point_variance + 1e-300), 1, _MOST_SOBOL_GAIN)
     return solve_at(float(np.log(draw_worth / (gain * n_points))))

@@ -13,6 +13,7 @@ from arviz_evidence.estimators.budget import N_FOLDS
 from arviz_evidence.estimators.equation import LogRatios
 from arviz_evidence.proposals.base import Proposal, Training
 from arviz_evidence.proposals.sobol import SobolSets
+from arviz_evidence.proposals.triangular.tails import scouting_share
 
 _VALUES_PER_ROUND = 2_000_000
 
@@ -91,6 +92,7 @@ class BridgeSample:
             self._fold_inflation,
             self._ensemble,
             self._effective_draws,
+            scouting_share(self.folds[-1].proposal),
         )
 
     def extend(self, n_sets: int) -> None:

@@ -69,6 +69,11 @@ def lengthen_tails(proposal: Proposal, draws: Array) -> Proposal:
     return LongTailed(proposal, dict(list(edges.items())[:_MOST_TAILS])) if edges else proposal
 
 
+def scouting_share(proposal: Proposal) -> float:
+    """Return the share of a proposal's points that are sent beyond the draws."""
+    return _SHARE * len(proposal.edges) if isinstance(proposal, LongTailed) else 0.0
+
+
 def _leading_noise(fitted: TriangularMap, points: Array) -> list[Noise]:
     count = fitted.atoms.n_leaders
     table = fitted.atoms.table(fitted.axes.forward[:count] @ (points - fitted.axes.centre).T)

@@ -58,6 +58,7 @@ def test_a_weak_hub_is_found_in_the_misfit_and_chance_makes_none(seed, hub):
     scaling = noise[hub] * (np.delete(noise, hub, axis=0) ** 2 - 1).sum(axis=0)
     assert find_weak_hubs(noise, 0.01 * scaling + 0.04 * chance, 2000) == [hub]
     assert find_weak_hubs(noise, 0.04 * chance, 2000) == []
+    assert find_weak_hubs(noise, scaling, effective=12) == []
 
 
 def test_lumps_that_no_valley_parts_are_fitted():

@@ -95,7 +95,8 @@ def find_weak_hubs(noise: Array, log_ratios: Array, effective: float) -> list[in
     With many observations, a noise scale changes each coefficient's spread by a few percent. The
     draws' positions hide that, but log p − log q shows it as terms in x (y² − 1).
     """
-    if len(noise) < 3 or not 0 < (variance := misfit(log_ratios)) < np.inf:
+    # Among more coordinates than draws, chance alone explains the misfit.
+    if not 3 <= len(noise) < effective or not 0 < (variance := misfit(log_ratios)) < np.inf:
         return []
     bounded = np.tanh((log_ratios - np.median(log_ratios)) / (3 * np.sqrt(variance)))
     line = noise.clip(-3.5, 3.5)

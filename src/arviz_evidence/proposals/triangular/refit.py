@@ -3,11 +3,11 @@
 The log density's values are exact, so they say far more than the positions of the draws do.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.sparse import csr_array
 
 from arviz_evidence.arrays import Array
 from arviz_evidence.proposals.base import GOOD_ENOUGH, Training, misfit, robust_weights
@@ -163,9 +163,7 @@ class _Linearised:
             matrix = jacobian @ jacobian.T + penalty.toarray() + ridge * np.eye(size)
             white = np.linalg.solve(matrix, self._gradient)
         else:
-            system = LinearOperator((size, size), apply, dtype=float)
-            scaling = diags_array(1 / (1 + ridge + penalty.diagonal()))
-            white = cg(system, self._gradient, rtol=0.01, maxiter=25, M=scaling)[0]
+            white = _solve_roughly(apply, self._gradient, 1 + ridge + penalty.diagonal())
         conditionals = self._current.conditionals
         *steps, last = np.split(white @ self._whiten, self._ends[:-1])
         return replace(
@@ -173,6 +171,22 @@ class _Linearised:
             conditionals=[c.moved(step) for c, step in zip(conditionals, steps, strict=True)],
             freedom=float(self._current.freedom * np.exp(np.clip(last[0], -1, 1))),
         )
+
+
+def _solve_roughly(apply: Callable[[Array], Array], right: Array, diagonal: Array) -> Array:
+    """Conjugate gradients, to 1%. SciPy's imports JAX if it is there, which costs a whole fit."""
+    solution, direction, residual = np.zeros(len(right)), np.zeros(len(right)), right
+    previous = 1.0
+    for _ in range(25):
+        if residual @ residual <= 1e-4 * (right @ right):
+            break
+        current = float(residual @ (residual / diagonal))
+        direction = residual / diagonal + current / previous * direction
+        image = apply(direction)
+        length = current / (direction @ image)
+        solution, residual = solution + length * direction, residual - length * image
+        previous = current
+    return solution
 
 
 def _block_diagonal(blocks: list[Array]) -> csr_array:
